@@ -1,0 +1,1 @@
+"""The search engine. It never imports the user interface."""

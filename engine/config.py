@@ -1,0 +1,41 @@
+"""Settings from `.cuco/config.toml`. Flags override them."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from engine.tomlfile import Table, read_toml
+
+MAX_ISLANDS = 64
+
+
+class SearchSettings(Table):
+    candidates: int = Field(default=40, ge=1)
+    islands: int = Field(default=2, ge=1, le=MAX_ISLANDS)
+    selection: Literal["power-law", "weighted", "beam"] = "power-law"
+    explore_share: float = Field(default=0.4, ge=0, le=1)
+    migration_interval: int = Field(default=8, ge=0)
+    # Fixed, rather than taken from the core count, because it shapes the search.
+    lookahead: int = Field(default=6, ge=1, le=64)
+
+
+class MeasureSettings(Table):
+    # Six is the fewest samples whose range is a 95% interval for the median.
+    rounds: int = Field(default=11, ge=6, le=1000)
+    timeout: float = Field(default=20, gt=0, le=1e6)
+
+
+class Config(Table):
+    search: SearchSettings = SearchSettings()
+    measure: MeasureSettings = MeasureSettings()
+
+
+def load_config(root: Path | None, **flags: float | None) -> Config:
+    """A flag that is None was not given."""
+    path = root / ".cuco" / "config.toml" if root else None
+    config = read_toml(path, Config, "docs/commands.md") if path and path.exists() else Config()
+    tables = config.model_dump()
+    for table in tables.values():
+        table |= {key: flags[key] for key in table if flags.get(key) is not None}
+    return Config.model_validate(tables)

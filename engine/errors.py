@@ -1,0 +1,40 @@
+"""Errors that a person can act on. Anything else that is raised is a bug."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class CucoError(Exception):
+    """The work could not be done."""
+
+    exit_code = 1
+
+    def __init__(self, cause: str, remedy: str, detail: str = "") -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.remedy = remedy
+        self.detail = detail
+
+
+class InputError(CucoError):
+    """A flag, a file or the repository is wrong."""
+
+    exit_code = 2
+
+
+class MachineError(CucoError):
+    """The toolchain or the card is missing or broken. No candidate is to blame."""
+
+
+class VersionError(MachineError):
+    """The user has pointed us at a library that is too old."""
+
+    exit_code = InputError.exit_code
+
+
+def choices(wrong: str, valid: Iterable[str]) -> str:
+    """A remedy for a misspelt name."""
+    names = list(valid)
+    nearest = difflib.get_close_matches(wrong, names, n=1)
+    hint = f"Did you mean '{nearest[0]}'? " if nearest else ""
+    return f"{hint}Choose from: {', '.join(names)}."
