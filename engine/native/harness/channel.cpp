@@ -1,0 +1,80 @@
+#include "channel.h"
+
+#include <cuda_runtime.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <mutex>
+#include <stdexcept>
+
+namespace cuco::harness {
+namespace {
+
+FILE* replies = stderr;
+int memory = -1;
+size_t memory_size = 0;
+std::mutex mutex;
+
+size_t whole_pages(size_t bytes) {
+  const size_t page = sysconf(_SC_PAGESIZE);
+  return (bytes / page + 1) * page;
+}
+
+}  // namespace
+
+void open_channel(int reply_fd, int memory_fd) {
+  replies = fdopen(reply_fd, "w");
+  memory = memory_fd;
+}
+
+void reply(const std::string& event, const std::string& fields) {
+  const std::lock_guard lock(mutex);
+  fprintf(replies, "{\"event\":\"%s\"%s%s}\n", event.c_str(), fields.empty() ? "" : ",",
+          fields.c_str());
+  fflush(replies);
+}
+
+void fail(const std::string& message) {
+  fflush(stdout);
+  reply("error", "\"message\":" + json_string(message));
+  _exit(1);
+}
+
+std::string json_string(const std::string& text) {
+  std::string quoted = "\"";
+  for (const unsigned char c : text) {
+    if (c == '"' || c == '\\') quoted += '\\';
+    quoted += c < ' ' ? ' ' : c;
+  }
+  return quoted + "\"";
+}
+
+std::string json_list(const std::vector<std::string>& items) {
+  std::string list;
+  for (const std::string& item : items) list += (list.empty() ? "" : ",") + item;
+  return "[" + list + "]";
+}
+
+SharedBytes::SharedBytes(size_t size) : size_(whole_pages(size)) {
+  {
+    const std::lock_guard lock(mutex);
+    offset_ = memory_size;
+    memory_size += size_;
+    if (ftruncate(memory, memory_size) != 0) throw std::runtime_error("out of shared memory");
+  }
+  void* mapped =
+      mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, memory, offset_);
+  if (mapped == MAP_FAILED) throw std::runtime_error("cannot map shared memory");
+  data_ = static_cast<char*>(mapped);
+  // Pinning only makes copies faster, and some containers refuse it.
+  pinned_ = cudaHostRegister(data_, size_, cudaHostRegisterPortable) == cudaSuccess;
+  if (!pinned_) cudaGetLastError();
+}
+
+SharedBytes::~SharedBytes() {
+  if (pinned_) cudaHostUnregister(data_);
+  munmap(data_, size_);
+}
+
+}  // namespace cuco::harness

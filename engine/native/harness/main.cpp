@@ -1,0 +1,107 @@
+// A worker: runs one program on the referee's orders, and never judges it.
+//
+//   harness REPLY_FD MEMORY_FD shared|separate RANKS...
+//
+// It starts a world for each rank count and replies "ready". No candidate code has run by then.
+// Orders are lines on standard input:
+//
+//   load PATH                             -> loaded
+//   open ID RANKS DEPTH [NAME VALUE]...   -> opened
+//   run ID DELAY_MICROSECONDS KEY...      -> stopped, collected
+//   inputs ID KEY                         -> inputs
+//   close ID                              -> closed
+#include <dlfcn.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+#include <sstream>
+
+#include "instance.h"
+
+namespace cuco::harness {
+namespace {
+
+class Worker {
+ public:
+  void start_world(int ranks, bool shared_gpu) {
+    worlds_[ranks] = std::make_unique<World>(ranks, shared_gpu);
+  }
+
+  void obey(const std::string& line) {
+    std::istringstream words(line);
+    std::string order;
+    words >> order >> std::ws;
+    if (order == "load") return load(words);
+    int id = 0;
+    words >> id;
+    if (order == "open") return open(id, words);
+    if (order == "run") return run(id, words);
+    if (order == "inputs") return inputs(id, words);
+    if (order == "close") return instances_.at(id).reset();
+    fail("unknown order: " + order);
+  }
+
+ private:
+  void load(std::istream& words) {
+    std::string path;
+    std::getline(words, path);
+    // Local binding: a candidate's symbols cannot stand in for the clock or the runtime.
+    void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (library == nullptr) fail(dlerror());
+    create_ = reinterpret_cast<Factory>(dlsym(library, "cuco_create"));
+    if (create_ == nullptr) fail("the source has no CUCO_WORKLOAD(State, Schedule) line");
+    reply("loaded");
+  }
+
+  void open(int id, std::istream& words) {
+    int ranks = 0, depth = 0;
+    words >> ranks >> depth;
+    Shape shape;
+    for (std::string name; words >> name;) words >> shape[name];
+    instances_[id] = std::make_unique<Instance>(*worlds_.at(ranks), create_, shape, depth);
+  }
+
+  void run(int id, std::istream& words) {
+    Round round;
+    words >> round.delay_microseconds;
+    for (uint64_t key; words >> key;) round.keys.push_back(key);
+    instances_.at(id)->run(round);
+  }
+
+  void inputs(int id, std::istream& words) {
+    uint64_t key = 0;
+    words >> key;
+    instances_.at(id)->publish_inputs(key);
+  }
+
+  Factory create_ = nullptr;
+  std::map<int, std::unique_ptr<World>> worlds_;
+  std::map<int, std::unique_ptr<Instance>> instances_;
+};
+
+}  // namespace
+}  // namespace cuco::harness
+
+int main(int argc, char** argv) {
+  using namespace cuco::harness;
+  if (argc < 5) {
+    std::cerr << "usage: harness REPLY_FD MEMORY_FD shared|separate RANKS...\n";
+    return 2;
+  }
+  prctl(PR_SET_PDEATHSIG, SIGKILL);  // a dead engine must not leave the GPU taken
+  setvbuf(stdout, nullptr, _IOLBF, 0);
+  open_channel(std::stoi(argv[1]), std::stoi(argv[2]));
+  Worker worker;
+  try {
+    for (int i = 4; i < argc; ++i) {
+      worker.start_world(std::stoi(argv[i]), std::string(argv[3]) == "shared");
+    }
+    reply("ready");
+    for (std::string line; std::getline(std::cin, line);) worker.obey(line);
+  } catch (const std::exception& error) {
+    fail(error.what());
+  }
+  _exit(0);  // the rank threads never end
+}

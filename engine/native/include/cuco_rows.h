@@ -1,0 +1,137 @@
+// Row arithmetic for stages and exchanges. Nothing here touches the GPU.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
+namespace cuco {
+
+constexpr int kMaxRanks = 64;
+
+struct Rows {
+  int first = 0;
+  int count = 0;
+};
+
+struct Buffer {
+  char* data = nullptr;
+  size_t rows = 0;
+  size_t row_bytes = 0;
+
+  template <typename T = char>
+  T* row(int index) const {
+    return reinterpret_cast<T*>(data + index * row_bytes);
+  }
+  size_t bytes() const { return rows * row_bytes; }
+};
+
+// What one rank sends to another: `count` rows, from row `source` of the sender's buffer to row
+// `target` of the receiver's.
+struct Route {
+  int source = 0;
+  int target = 0;
+  int count = 0;
+
+  // One of `chunks` consecutive parts. Parts are whole tiles, but for the last; some may be empty.
+  Route chunk(int index, int chunks, int tile_rows) const {
+    const long tiles = (count + tile_rows - 1) / tile_rows;
+    const auto edge = [&](long i) {
+      return static_cast<int>(std::min<long>(count, (tiles * i + chunks - 1) / chunks * tile_rows));
+    };
+    return {source + edge(index), target + edge(index), edge(index + 1) - edge(index)};
+  }
+};
+
+// One rank's share of an exchange, by peer. Both ends of a route derive the same one.
+struct Plan {
+  int rank = 0;
+  int ranks = 0;
+  Route out[kMaxRanks] = {};
+  Route in[kMaxRanks] = {};
+
+  // `route(state, from, to)` is the workload's description of the exchange.
+  template <typename State, typename RouteOf>
+  static Plan of(const State& state, int rank, int ranks, RouteOf route) {
+    Plan plan{rank, ranks};
+    for (int peer = 0; peer < ranks; ++peer) {
+      plan.out[peer] = route(state, rank, peer);
+      plan.in[peer] = route(state, peer, rank);
+    }
+    return plan;
+  }
+
+  Plan chunk(int index, int chunks, int tile_rows) const {
+    return map([&](int, Route route) { return route.chunk(index, chunks, tile_rows); });
+  }
+
+  Plan local() const {
+    return map([&](int peer, Route route) { return peer == rank ? route : Route{}; });
+  }
+
+  Plan remote() const {
+    return map([&](int peer, Route route) { return peer == rank ? Route{} : route; });
+  }
+
+  // Every row goes back to where it came from.
+  Plan reversed() const {
+    Plan plan =
+        map([](int, Route route) { return Route{route.target, route.source, route.count}; });
+    std::swap(plan.out, plan.in);
+    return plan;
+  }
+
+  // Hop 0 of a ring sends a rank's own block to the next rank; hop k sends on what hop k - 1
+  // brought. A block has the same rows on every rank.
+  Plan hop(int index) const {
+    const auto block = [&](int steps_back) {
+      const Route route = in[(rank + ranks - steps_back) % ranks];
+      return Route{route.target, route.target, route.count};
+    };
+    Plan plan{rank, ranks};
+    plan.out[(rank + 1) % ranks] = block(index);
+    plan.in[(rank + ranks - 1) % ranks] = block(index + 1);
+    return plan;
+  }
+
+  // The rows that leave and arrive, as few ranges as possible, so that stages run on large ones.
+  std::vector<Rows> sources() const { return merged(out, &Route::source); }
+  std::vector<Rows> targets() const { return merged(in, &Route::target); }
+
+  // In a reduce-scatter each sender has a slot of its own. A reduction is called on the first.
+  std::vector<Rows> first_slot() const {
+    if (in[0].count == 0) return {};
+    return {{in[0].target, in[0].count}};
+  }
+
+ private:
+  template <typename Change>
+  Plan map(Change change) const {
+    Plan plan{rank, ranks};
+    for (int peer = 0; peer < ranks; ++peer) {
+      plan.out[peer] = change(peer, out[peer]);
+      plan.in[peer] = change(peer, in[peer]);
+    }
+    return plan;
+  }
+
+  std::vector<Rows> merged(const Route* routes, int Route::* first) const {
+    std::vector<Rows> ranges;
+    for (int peer = 0; peer < ranks; ++peer) {
+      if (routes[peer].count > 0) ranges.push_back({routes[peer].*first, routes[peer].count});
+    }
+    std::sort(ranges.begin(), ranges.end(), [](Rows a, Rows b) { return a.first < b.first; });
+    std::vector<Rows> result;
+    for (const Rows rows : ranges) {
+      if (result.empty() || rows.first > result.back().first + result.back().count) {
+        result.push_back(rows);
+      } else {
+        Rows& last = result.back();
+        last.count = std::max(last.count, rows.first + rows.count - last.first);
+      }
+    }
+    return result;
+  }
+};
+
+}  // namespace cuco

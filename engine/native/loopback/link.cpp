@@ -1,0 +1,113 @@
+#include "link.h"
+
+#include <cstdlib>
+#include <mutex>
+
+#include "cuco.h"
+
+namespace cuco::loopback {
+namespace {
+
+// On the slow link a payload crosses host memory in slices, so that both directions of PCIe work
+// at once. Smaller slices start sooner but cost more calls.
+constexpr size_t kSliceBytes = 2 << 20;
+constexpr int kSlices = 8;
+// More than NCCL lets be outstanding towards one rank.
+constexpr size_t kSignalValues = 1 << 16;
+
+bool crosses_pcie() {
+  static const char* link = getenv("CUCO_LOOPBACK_LINK");
+  return link != nullptr && std::string(link) == "pcie";
+}
+
+struct Slice {
+  char* host;
+  cudaEvent_t filled;
+  cudaEvent_t emptied;
+};
+
+struct Port {
+  std::once_flag opened;
+
+  std::mutex sending;
+  cudaStream_t outbound;
+  Slice slices[kSlices];
+  size_t slices_used = 0;
+
+  // Everything for one rank arrives on one stream. A signal therefore follows the payloads that
+  // its total counts, whoever sent them.
+  std::mutex receiving;
+  cudaStream_t inbound;
+  uint64_t* signal_values;
+  size_t signals_used = 0;
+};
+
+Port ports[kMaxRanks];
+
+cudaStream_t urgent_stream() {
+  int least, greatest;
+  cudaStream_t stream;
+  CUCO_CHECK(cudaDeviceGetStreamPriorityRange(&least, &greatest));
+  CUCO_CHECK(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, greatest));
+  return stream;
+}
+
+void open_outbound(Port& port) {
+  char* host;
+  port.outbound = urgent_stream();
+  CUCO_CHECK(cudaMallocHost(&host, kSlices * kSliceBytes));
+  for (Slice& slice : port.slices) {
+    slice.host = std::exchange(host, host + kSliceBytes);
+    CUCO_CHECK(cudaEventCreateWithFlags(&slice.filled, cudaEventDisableTiming));
+    CUCO_CHECK(cudaEventCreateWithFlags(&slice.emptied, cudaEventDisableTiming));
+  }
+}
+
+void copy_through_host(const Transfer& transfer, Port& sender, cudaStream_t inbound) {
+  for (size_t done = 0; done < transfer.bytes; done += kSliceBytes) {
+    const size_t bytes = std::min(kSliceBytes, transfer.bytes - done);
+    Slice& slice = sender.slices[sender.slices_used++ % kSlices];
+    CUCO_CHECK(cudaStreamWaitEvent(sender.outbound, slice.emptied));
+    CUCO_CHECK(cudaMemcpyAsync(slice.host, transfer.from + done, bytes, cudaMemcpyDeviceToHost,
+                               sender.outbound));
+    CUCO_CHECK(cudaEventRecord(slice.filled, sender.outbound));
+    CUCO_CHECK(cudaStreamWaitEvent(inbound, slice.filled));
+    CUCO_CHECK(
+        cudaMemcpyAsync(transfer.to + done, slice.host, bytes, cudaMemcpyHostToDevice, inbound));
+    CUCO_CHECK(cudaEventRecord(slice.emptied, inbound));
+  }
+}
+
+void raise_signal(const Transfer& transfer, Port& receiver) {
+  uint64_t* value = &receiver.signal_values[receiver.signals_used++ % kSignalValues];
+  *value = *transfer.signal_total += transfer.signal_step;
+  CUCO_CHECK(
+      cudaMemcpyAsync(transfer.signal, value, sizeof *value, cudaMemcpyDefault, receiver.inbound));
+}
+
+}  // namespace
+
+void open_port(int rank) {
+  Port& port = ports[rank];
+  std::call_once(port.opened, [&] {
+    port.inbound = urgent_stream();
+    CUCO_CHECK(cudaMallocHost(&port.signal_values, kSignalValues * sizeof(uint64_t)));
+    if (crosses_pcie()) open_outbound(port);
+  });
+}
+
+void start(const Transfer& transfer, cudaEvent_t arrived) {
+  Port& sender = ports[transfer.sender];
+  Port& receiver = ports[transfer.receiver];
+  const std::scoped_lock lock(sender.sending, receiver.receiving);
+  if (crosses_pcie() && transfer.device_to_device) {
+    copy_through_host(transfer, sender, receiver.inbound);
+  } else if (transfer.bytes > 0) {
+    CUCO_CHECK(cudaMemcpyAsync(transfer.to, transfer.from, transfer.bytes, cudaMemcpyDefault,
+                               receiver.inbound));
+  }
+  if (transfer.signal != nullptr) raise_signal(transfer, receiver);
+  CUCO_CHECK(cudaEventRecord(arrived, receiver.inbound));
+}
+
+}  // namespace cuco::loopback
