@@ -1,0 +1,1 @@
+"""A workload: its files, its description and its evolve blocks."""

@@ -1,0 +1,77 @@
+"""Evolve blocks: the only parts of a source that a candidate may change."""
+
+import re
+from dataclasses import dataclass
+
+from engine.errors import InputError
+
+_MARKER = re.compile(
+    r"^[ \t\ufeff]*(?://|/\*|#)[ \t#/*]*EVOLVE-BLOCK-(START|END)\b[ \t]*(\w*).*\n?", re.MULTILINE
+)
+_PAIRING = "Close every EVOLVE-BLOCK-START with one EVOLVE-BLOCK-END; blocks do not nest."
+
+
+@dataclass(frozen=True)
+class Block:
+    """The text between two marker lines."""
+
+    name: str
+    start: int
+    end: int
+
+
+def decode(data: bytes) -> str:
+    """Bytes that are not UTF-8 survive the round trip through `encode`."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
+def find_blocks(source: str, file: str = "the source") -> list[Block]:
+    blocks = []
+    opened: re.Match[str] | None = None
+    for marker in _MARKER.finditer(source):
+        if (marker[1] == "START") == (opened is not None):
+            line = line_at(source, marker.start())
+            raise InputError(f"{file}:{line}: unexpected EVOLVE-BLOCK-{marker[1]}", _PAIRING)
+        if opened:
+            blocks.append(Block(opened[2], opened.end(), marker.start()))
+        opened = None if opened else marker
+    if opened:
+        line = line_at(source, opened.start())
+        raise InputError(f"{file}:{line}: this EVOLVE-BLOCK-START is never closed", _PAIRING)
+    return blocks
+
+
+def replace_block(source: str, name: str, text: str) -> str:
+    block = next(block for block in find_blocks(source) if block.name == name)
+    if source.endswith("\r\n", 0, block.start):
+        text = text.replace("\n", "\r\n")
+    return source[: block.start] + text + source[block.end :]
+
+
+def first_frozen_change(seed: str, source: str, file: str) -> int | None:
+    """The line of `source` at which text outside the blocks first differs from the seed's."""
+    expected = _frozen_lines(seed, "the seed")
+    found = _frozen_lines(source, file)
+    for (_, wanted), (line, text) in zip(expected, found, strict=False):
+        if text != wanted:
+            return line
+    return None if len(found) == len(expected) else line_at(source, len(source))
+
+
+def _frozen_lines(source: str, file: str) -> list[tuple[int, str]]:
+    edges = [0, *(at for b in find_blocks(source, file) for at in (b.start, b.end)), len(source)]
+    return [
+        (line, text.removesuffix("\r").removeprefix("\ufeff"))
+        for start, end in zip(edges[::2], edges[1::2], strict=True)
+        for line, text in enumerate(
+            source[start:end].rstrip("\r\n").split("\n"), line_at(source, start)
+        )
+    ]

@@ -1,0 +1,117 @@
+"""Finds a workload and reads all of its files, once, so that later edits cannot reach a session."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine.errors import InputError, choices
+from engine.resources import bundled
+from engine.tomlfile import read_bytes, read_toml
+from engine.workload.blocks import decode, find_blocks
+from engine.workload.spec import Spec
+
+MANIFEST = "workload.toml"
+SCHEDULE_BLOCK = "schedule"
+_MANUAL = "docs/workloads.md"
+_LOCAL_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    folder: Path
+    spec: Spec
+    files: dict[str, bytes]  # by path within the folder
+
+    @property
+    def seed(self) -> str:
+        return decode(self.files[self.spec.source])
+
+    @property
+    def seed_path(self) -> Path:
+        return self.folder / self.spec.source
+
+    def home_in(self, root: Path) -> str:
+        """The folder that its files have in the repository's commits."""
+        inside = self.folder.is_relative_to(root) and self.folder.parent != bundled("workloads")
+        return self.folder.relative_to(root).as_posix() if inside else f"workloads/{self.name}"
+
+
+def bundled_names() -> list[str]:
+    return sorted(path.parent.name for path in bundled("workloads").glob(f"*/{MANIFEST}"))
+
+
+def load_workload(name: str, root: Path | None = None) -> Workload:
+    folder = _locate(name, root).resolve()
+    spec = read_toml(folder / MANIFEST, Spec, _MANUAL)
+    spec = spec.model_copy(update={"source": _inside(folder, spec.source)})
+    files = {MANIFEST: read_bytes(folder / MANIFEST)}
+    if spec.reference:
+        spec = spec.model_copy(update={"reference": _inside(folder, spec.reference)})
+    for file in filter(None, (spec.source, spec.reference)):
+        _read_with_includes(folder, file, files)
+    workload = Workload(folder.name, folder, spec, files)
+    _check_seed(workload)
+    return workload
+
+
+def _locate(name: str, root: Path | None) -> Path:
+    if name in bundled_names():
+        own = root / "workloads" / name if root else None
+        return own if own and (own / MANIFEST).is_file() else bundled("workloads") / name
+    path = Path(name)
+    if not path.exists():
+        remedy = f"{choices(name, bundled_names())} Or give the path of a workload's folder."
+        raise InputError(f"there is no workload named '{name}'", remedy)
+    folder = path if path.is_dir() else path.parent
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder.resolve()} has no {MANIFEST}", f"Write one; see {_MANUAL}.")
+    if path.is_file() and path.name != MANIFEST:
+        source = read_toml(folder / MANIFEST, Spec, _MANUAL).source
+        if path.resolve() != (folder / source).resolve():
+            raise InputError(
+                f"{path} is not the source that {folder / MANIFEST} names ({source})",
+                f"Set `source` there, or judge the file with `cuco check {folder} {path}`.",
+            )
+    return folder
+
+
+def _inside(folder: Path, file: str) -> str:
+    normal = os.path.normpath(file)
+    if Path(normal).is_absolute() or ".." in Path(normal).parts:
+        raise InputError(
+            f"{folder / MANIFEST}: '{file}' is outside the workload's folder",
+            "Move the file into the folder.",
+        )
+    return normal
+
+
+def _read_with_includes(folder: Path, file: str, files: dict[str, bytes]) -> None:
+    if file in files:
+        return
+    files[file] = read_bytes(folder / file)
+    for match in _LOCAL_INCLUDE.finditer(files[file]):
+        included = str(Path(file).parent / os.fsdecode(match[1]))
+        if (folder / included).is_file():
+            _read_with_includes(folder, _inside(folder, included), files)
+
+
+def _check_seed(workload: Workload) -> None:
+    path, schedule = workload.seed_path, workload.spec.schedule
+    blocks = [block.name for block in find_blocks(workload.seed, str(path))]
+    if schedule is None:
+        return
+    if blocks.count(SCHEDULE_BLOCK) != 1:
+        raise InputError(
+            f"{path} must have exactly one block named '{SCHEDULE_BLOCK}'",
+            f"Put the Schedule class between `// EVOLVE-BLOCK-START {SCHEDULE_BLOCK}` and "
+            "`// EVOLVE-BLOCK-END`.",
+        )
+    sources = (data for name, data in workload.files.items() if name != MANIFEST)
+    words = set(re.findall(r"\w+", decode(b"\n".join(sources))))
+    for symbol in sorted(schedule.symbols() - words):
+        raise InputError(
+            f"{workload.folder / MANIFEST} names '{symbol}', which {path.name} does not have",
+            "Correct the name in [schedule], or define it in the source.",
+        )

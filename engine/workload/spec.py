@@ -1,0 +1,79 @@
+"""The contents of workload.toml."""
+
+import random
+from typing import Annotated, Literal, Self
+
+from pydantic import Discriminator, Field, Tag, model_validator
+
+from engine.tomlfile import Table
+from engine.workload.stages import Name, Schedule
+
+MAX_RANKS = 64  # kMaxRanks in cuco_rows.h
+
+Shape = dict[str, int | float]
+Ranks = Annotated[int, Field(ge=1, le=MAX_RANKS)]
+Number = Annotated[
+    Annotated[int, Tag("Whole")] | Annotated[float, Tag("Real")],
+    Discriminator(lambda value: "Whole" if isinstance(value, int) else "Real"),
+]
+
+
+class Range(Table):
+    low: int = Field(alias="from")
+    high: int = Field(alias="to")
+    step: int = Field(default=1, ge=1)
+
+    @model_validator(mode="after")
+    def _is_not_empty(self) -> Self:
+        if self.low > self.high:
+            raise ValueError("'from' is above 'to'")
+        return self
+
+
+CheckValue = Annotated[
+    Annotated[Range, Tag("Range")] | Annotated[Number, Tag("Number")],
+    Discriminator(lambda value: "Range" if isinstance(value, dict | Range) else "Number"),
+]
+
+
+class Output(Table):
+    """An element may be off by tolerance * (its size + the output's root mean square)."""
+
+    tolerance: float = Field(ge=0, lt=1)
+    reference_tolerance: float | None = Field(default=None, ge=0, lt=1)
+
+
+class Spec(Table):
+    description: str = ""
+    source: str = "seed.cu"
+    reference: str | None = None
+    ranks: Ranks = 2
+    check_ranks: Ranks | None = None
+    libraries: tuple[Literal["cublas"], ...] = ()
+    shape: dict[Name, Number] = Field(default_factory=dict)
+    check: tuple[dict[Name, CheckValue], ...] = ()
+    outputs: dict[str, Output] = Field(default_factory=dict)
+    schedule: Schedule | None = None
+
+    @model_validator(mode="after")
+    def _checks_use_the_shape(self) -> Self:
+        for name in (name for check in self.check for name in check if name not in self.shape):
+            raise ValueError(f"a [[check]] sets '{name}', which [shape] does not have")
+        return self
+
+    def tolerances(self, against_float64: bool = False) -> dict[str, float]:
+        """An output that is not listed is only moved, and must be exact."""
+        return {
+            name: output.reference_tolerance
+            if against_float64 and output.reference_tolerance is not None
+            else output.tolerance
+            for name, output in self.outputs.items()
+        }
+
+    def draw_checks(self, rng: random.Random) -> list[Shape]:
+        def draw(value: Range | float) -> float:
+            if isinstance(value, Range):
+                return rng.randrange(value.low, value.high + 1, value.step)
+            return value
+
+        return [self.shape | {k: draw(v) for k, v in check.items()} for check in self.check]

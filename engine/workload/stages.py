@@ -1,0 +1,99 @@
+"""A step described as stages and exchanges. This is all that the lowering knows of a workload."""
+
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import Discriminator, Field, Tag, model_validator
+
+from engine.tomlfile import Table
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class Stage(Table):
+    """Compute that runs once, after everything before it has arrived."""
+
+    stage: Name
+    control: bool = False
+
+
+class Exchange(Table):
+    """Rows that move between ranks, with the row-wise stages on either side."""
+
+    exchange: Name
+    pattern: Literal["all-to-all", "reply", "all-gather", "ring", "reduce-scatter"]
+    route: Name | None = None
+    source: Name = Field(alias="from")
+    target: Name = Field(alias="to")
+    before: tuple[Name, ...] = ()
+    after: tuple[Name, ...] = ()
+    control: bool = False
+    independent: bool = False
+
+    @model_validator(mode="after")
+    def _fits_its_pattern(self) -> Self:
+        if self.pattern == "reply":
+            if self.route or self.before or self.independent or self.control:
+                raise ValueError("a reply takes no route, before, independent or control")
+        elif self.route is None:
+            raise ValueError(f"an exchange with pattern '{self.pattern}' needs a route")
+        if self.pattern == "ring" and self.source != self.target:
+            raise ValueError("a ring passes blocks on in place, so 'from' and 'to' must be equal")
+        if self.pattern == "reduce-scatter" and not self.after:
+            raise ValueError("a reduce-scatter needs an 'after' stage that sums the slots")
+        return self
+
+    @property
+    def shares_source(self) -> bool:
+        """Whether every peer gets the same rows, which are then produced once."""
+        return self.pattern in ("all-gather", "ring")
+
+
+def _kind(step: object) -> str:
+    is_stage = isinstance(step, Stage) or (isinstance(step, dict) and "stage" in step)
+    return "Stage" if is_stage else "Exchange"
+
+
+Step = Annotated[
+    Annotated[Stage, Tag("Stage")] | Annotated[Exchange, Tag("Exchange")], Discriminator(_kind)
+]
+
+
+class Schedule(Table):
+    steps: tuple[Step, ...] = Field(alias="step")
+    tile_rows: int = Field(default=1, ge=1)
+    leave_sms: Name | None = None
+
+    @property
+    def exchanges(self) -> list[Exchange]:
+        return [step for step in self.steps if isinstance(step, Exchange)]
+
+    @model_validator(mode="after")
+    def _steps_fit_together(self) -> Self:
+        names = [step.exchange for step in self.exchanges]
+        if not names:
+            raise ValueError("a schedule needs at least one exchange")
+        if len(set(names)) < len(names):
+            raise ValueError("two exchanges have the same name")
+        for previous, step in pairwise((None, *self.steps)):
+            if isinstance(step, Exchange):
+                _check_neighbours(previous, step)
+        return self
+
+    def symbols(self) -> set[str]:
+        """The names that the source must define."""
+        names = {step.stage for step in self.steps if isinstance(step, Stage)}
+        for step in self.exchanges:
+            names |= {step.source, step.target, step.route or "", *step.before, *step.after}
+        return (names | {self.leave_sms or ""}) - {""}
+
+
+def _check_neighbours(previous: Stage | Exchange | None, step: Exchange) -> None:
+    pattern = previous.pattern if isinstance(previous, Exchange) and not previous.control else None
+    if step.pattern == "reply" and pattern != "all-to-all":
+        raise ValueError(f"the reply '{step.exchange}' must directly follow an all-to-all")
+    if step.independent and (pattern is None or step.control):
+        raise ValueError(
+            f"'{step.exchange}' is independent, so it must directly follow another exchange, "
+            "and neither may be control"
+        )
