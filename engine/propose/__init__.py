@@ -1,0 +1,1 @@
+"""Writing candidates: the lowering from a directive to CUDA."""

@@ -1,0 +1,1 @@
+"""The design space: directives, and which of them are allowed."""
