@@ -1,0 +1,165 @@
+"""Compiles in parallel, and caches by content."""
+
+import hashlib
+import os
+import re
+import subprocess
+import tempfile
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from engine.errors import MachineError
+from engine.evaluate.process import Process, describe_exit
+from engine.evaluate.results import Finding, RejectedError
+from engine.evaluate.toolchain import Library, Toolchain
+from engine.resources import NATIVE
+from engine.workload.blocks import encode
+from engine.workload.load import Workload
+
+_TIMEOUT_SECONDS = 600
+_INTERFACE = ".cuco-include"
+_SHARED_LIBRARY = ("-shared", "-Xcompiler=-fPIC", "-Xlinker=--no-undefined")
+_CANARY = b'#include "cuco.h"\n#include <nccl_device.h>\n__global__ void canary() {}\n'
+_DOCTOR = "Run `cuco doctor`, and check that the disk is not full."
+
+
+@dataclass(frozen=True)
+class _Job:
+    files: dict[str, bytes]
+    sources: tuple[str, ...]
+    flags: tuple[str, ...]
+    libraries: tuple[Library, ...] = ()
+
+
+def default_cache() -> Path:
+    """For use outside a repository."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "cuco")
+
+
+class Builder:
+    def __init__(self, toolchain: Toolchain, arch: str, folder: Path) -> None:
+        self.toolchain = toolchain
+        self._arch = arch
+        self._folder = folder.resolve()
+        # The cores left over are for the ranks, whose threads spin while they are timed.
+        self._pool = ThreadPoolExecutor(max(2, len(os.sched_getaffinity(0)) - 6))
+        self._started: dict[str, Future[Path]] = {}
+        self._running: set[Process] = set()
+        self._lock = threading.Lock()
+        self._closed = False
+        self._folder.mkdir(parents=True, exist_ok=True)
+
+    def candidate(self, workload: Workload, source: str) -> Future[Path]:
+        """The future raises RejectedError if the source is at fault, else MachineError."""
+        files = workload.files | {workload.spec.source: encode(source)}
+        libraries = tuple(getattr(self.toolchain, name) for name in workload.spec.libraries)
+        sources = (f"./{workload.spec.source}",)
+        return self._start(_Job(files, sources, ("-x=cu", *_SHARED_LIBRARY), libraries), ours=False)
+
+    def harness(self) -> Future[Path]:
+        flags = ("-Xlinker=--export-dynamic-symbol=*cudaLaunchKernel", "-ldl", "-lpthread")
+        return self._start(_native_job("harness", flags), ours=True)
+
+    def plugin(self) -> Future[Path]:
+        # NCCL unloads plugins with their last communicator, but the ports' streams must live on.
+        flags = (*_SHARED_LIBRARY, "-Xlinker=-znodelete", "-lpthread")
+        return self._start(_native_job("loopback", flags), ours=True)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for process in self._running:
+                process.kill()
+        self._pool.shutdown(cancel_futures=True)
+
+    def _start(self, job: _Job, ours: bool) -> Future[Path]:
+        identity = repr((self.toolchain, self._command(job), _files(job)))
+        key = hashlib.sha256(identity.encode()).hexdigest()[:32]
+        if key not in self._started:
+            self._started[key] = self._pool.submit(self._build, job, self._folder / key, ours)
+        return self._started[key]
+
+    def _build(self, job: _Job, product: Path, ours: bool) -> Path:
+        if product.exists() or (log := self._compile(job, product)) is None:
+            return product
+        # Only if the same tools build a program known to be good is the source to blame.
+        canary = _Job({"canary.cu": _CANARY}, ("canary.cu",), _SHARED_LIBRARY, job.libraries)
+        if ours or self._compile(canary, self._folder / "canary") is not None:
+            cause = f"the toolchain ({self.toolchain}) cannot build for {self._arch}"
+            raise MachineError(cause, _DOCTOR, log)
+        raise RejectedError(first_error(log, job.sources[0]), log)
+
+    def _compile(self, job: _Job, product: Path) -> str | None:
+        """The log if it failed. The product appears by a rename, so never half written."""
+        with tempfile.TemporaryDirectory(dir=self._folder, prefix="building-") as temporary:
+            folder = Path(temporary)
+            for name, data in _files(job).items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(data)
+            log = self._run(["nice", "-n19", *self._command(job)], folder)
+            if log is None:
+                (folder / ".product").rename(product)
+            return log
+
+    def _run(self, command: list[str], folder: Path) -> str | None:
+        with self._lock:
+            if self._closed:
+                return "the build was cancelled"
+            process = Process(command, {"TMPDIR": "."}, folder)
+            self._running.add(process)
+        try:
+            code = process.popen.wait(_TIMEOUT_SECONDS)
+            return f"{process.log()}nvcc {describe_exit(code)}" if code else None
+        except subprocess.TimeoutExpired:
+            return f"{process.log()}error: nvcc did not finish in {_TIMEOUT_SECONDS} s"
+        finally:
+            with self._lock:
+                self._running.discard(process)
+            process.close()
+
+    def _command(self, job: _Job) -> list[str]:
+        tools = self.toolchain
+        libraries = (tools.nccl, tools.cudart, *job.libraries)
+        # A wheel's folder may hold another release's runtime headers, so it comes after nvcc's.
+        includes = [f"-isystem={each.header.parent}" for each in job.libraries]
+        return [
+            str(tools.nvcc.path),
+            *("-std=c++20", "-O2", "--expt-relaxed-constexpr", "-cudart=none"),
+            f"-gencode=arch={self._arch.replace('sm', 'compute')},code={self._arch}",
+            *(f"-I{folder}" for folder in (_INTERFACE, tools.nccl.header.parent)),
+            *(each for each in includes if each != "-isystem=/usr/include"),
+            *job.sources,
+            *job.flags,
+            *(flag for each in libraries for flag in each.link_flags()),
+            *("-o", ".product"),
+        ]
+
+
+def first_error(log: str, source: str) -> Finding:
+    """A line number is given only when it is one of the source's own."""
+    for text in log.splitlines():
+        if match := re.match(
+            r"(.+?)[(:](\d+)[\d):]* (?:fatal |catastrophic )?error\b.*?: (.*)", text
+        ):
+            own = Path(match[1]) == Path(source)
+            return Finding("build", match[3] if own else text, int(match[2]) if own else None)
+    lines = log.strip().splitlines()
+    hints = [text for text in lines if "undefined reference" in text or "error" in text]
+    return Finding("build", (hints or lines)[0].strip())
+
+
+@cache
+def _native(folder: str) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in sorted((NATIVE / folder).iterdir())}
+
+
+def _native_job(folder: str, flags: tuple[str, ...]) -> _Job:
+    sources = tuple(name for name in _native(folder) if not name.endswith(".h"))
+    return _Job(_native(folder), sources, flags)
+
+
+def _files(job: _Job) -> dict[str, bytes]:
+    return job.files | {f"{_INTERFACE}/{name}": data for name, data in _native("include").items()}

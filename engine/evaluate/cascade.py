@@ -1,0 +1,224 @@
+"""Build, verify, measure: each stage runs only if the one before it passed."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+from engine.config import MeasureSettings
+from engine.evaluate.build import Builder
+from engine.evaluate.checks import SeedError, check_backends, check_outputs_declared, unseen_cases
+from engine.evaluate.gpus import find_gpus
+from engine.evaluate.oracle import check_against_float64
+from engine.evaluate.pool import WorkerPool
+from engine.evaluate.referee import Entrant, Referee, blaming_the_machine
+from engine.evaluate.results import (
+    Finding,
+    Limit,
+    Measurement,
+    MeasurementKey,
+    Outcome,
+    RejectedError,
+)
+from engine.evaluate.statistics import measurement, summarise
+from engine.evaluate.target import Placing, Target, choose_target
+from engine.evaluate.toolchain import find_toolchain
+from engine.evaluate.worker import Case, Worker
+from engine.space.directive import Backend
+from engine.space.readback import backends_used
+from engine.workload.load import Workload
+
+_SPARE_WORKERS = 3
+
+
+class Cascade:
+    """Call `adopt_seed` first. Methods that run anything hold the GPU until they return."""
+
+    def __init__(
+        self, workload: Workload, target: Target, builder: Builder, settings: MeasureSettings
+    ) -> None:
+        self.workload, self.target = workload, target
+        self.key = MeasurementKey(
+            target.hardware,
+            str(builder.toolchain),
+            target.name,
+            target.link,
+            target.ranks,
+            workload.spec.shape,
+            target.timing,
+        )
+        self.case = Case(workload.spec.shape, target.ranks)
+        self.limit: Limit | None = None
+        self._builder, self._settings = builder, settings
+        self._checks = unseen_cases(workload, target)
+        self._folder = tempfile.TemporaryDirectory(prefix="cuco-")
+        self._harness = builder.harness()
+        self._plugin = builder.plugin() if target.shared else None
+        cards = [gpu.uuid for gpu in target.gpus]
+        self.pool = WorkerPool(self._start_worker, cards, _SPARE_WORKERS)
+        self._baseline: Worker | None = None
+
+    def close(self) -> None:
+        self.pool.close()
+        self._builder.close()
+        self._folder.cleanup()
+
+    def prepare(self, source: str) -> None:
+        """Starts the build, so that it is ready when the GPU is."""
+        self._builder.candidate(self.workload, source)
+
+    def adopt_seed(self) -> Outcome:
+        """Makes the seed the reference and, where it is ranked, the baseline."""
+        try:
+            self._builder.candidate(self.workload, self.workload.seed).result()
+            with self.pool.turn():
+                self._reference = self.load(self.workload.seed)
+                self._try_reference()
+                self.referee = Referee(self._reference, self.workload.spec.tolerances())
+                # A seed that disagrees with a second copy of itself cannot judge others.
+                with self.loaded(self.workload.seed) as twin:
+                    self._verify(twin, self._checks)
+                    self.referee.check_once(twin, self.case)
+                if backends_used(self.workload.seed).keys() & self.target.lacking.keys():
+                    # On the slow link its host calls would take a short cut.
+                    return Outcome()
+                return Outcome(measurements=[self._adopt_baseline(self._reference)])
+        except RejectedError as error:
+            raise SeedError(self.workload, error) from None
+
+    def evaluate(self, source: str, to_beat: float | None = None) -> Outcome:
+        """The first program to pass becomes the baseline, if the seed is not. One that scores
+        above `to_beat` is measured again, and the second measurement stands."""
+        outcome = Outcome()
+        try:
+            check_backends(source, self.target)
+            with self.pool.turn(), self.loaded(source) as worker:
+                self._verify(worker, self._checks)
+                self._measure(worker, outcome, to_beat)
+                outcome.log = worker.process.log()
+        except RejectedError as error:
+            outcome.failure, outcome.log = error.finding, error.log
+            if error.finding.kind in ("crash", "hang"):
+                with self.pool.turn():
+                    self.referee.check_card(self.case)
+        return outcome
+
+    def measure_limit(self, compute: str, exchanges: Mapping[Backend, str]) -> Limit:
+        """Transports are tried until one beats the compute, since none can then lower the limit."""
+        with self.pool.turn():
+            alone = self._time_probe(compute)
+            times = {}
+            for backend, source in exchanges.items():
+                times[backend] = self._time_probe(source)
+                if median(times[backend]) <= median(alone):
+                    break
+        fastest = min(times, key=lambda backend: median(times[backend]))
+        self.limit = Limit(summarise(alone), summarise(times[fastest]), fastest)
+        return self.limit
+
+    def load(self, source: str) -> Worker:
+        """Call it during a turn. The worker lives until it is retired or the cascade closes."""
+        library = self._builder.candidate(self.workload, source).result()
+        worker = self.pool.take()
+        try:
+            worker.load(library)
+        except RejectedError:
+            self.pool.retire(worker)
+            raise
+        return worker
+
+    @contextmanager
+    def loaded(self, source: str) -> Iterator[Worker]:
+        worker = self.load(source)
+        try:
+            yield worker
+        except RejectedError as error:
+            error.log = error.log or worker.process.log()
+            raise
+        finally:
+            if worker is not self._baseline:
+                self.pool.retire(worker)
+
+    def _try_reference(self) -> None:
+        """Its first run of each case is here, where a failure is still the seed's own."""
+        for case in (*self._checks, self.case):
+            outputs = self._reference.run(case, [0]).outputs[0]
+            check_outputs_declared(self.workload, {name for rank in outputs for name in rank})
+        if self.workload.spec.reference:
+            for case in self._checks:
+                check_against_float64(self.workload, self._reference, case)
+
+    def _verify(self, worker: Worker, cases: list[Case]) -> None:
+        for case in cases:
+            self.referee.verify(worker, case)
+            worker.release(case)
+
+    def _measure(self, worker: Worker, outcome: Outcome, to_beat: float | None) -> None:
+        self.referee.check_once(worker, self.case)  # its set-up need not have the GPU alone
+        if self._baseline is None:
+            outcome.measurements.append(self._adopt_baseline(worker))
+            return
+        first = self._race_baseline(worker, self._settings.rounds)
+        outcome.measurements.append(first)
+        too_fast = self.limit is not None and first.timing.ms < self.limit.timing.ms
+        if too_fast:
+            self._verify_afresh(worker)
+        if too_fast or (to_beat is not None and first.score > to_beat):
+            outcome.measurements.append(self._race_baseline(worker, 2 * self._settings.rounds + 1))
+        ms = outcome.measurements[-1].timing.ms
+        if self.limit and too_fast and ms < self.limit.timing.ms:
+            message = (
+                f"{ms:.3f} ms is under the limit of {self.limit.timing.ms:.3f} ms. It held on new "
+                "shapes and a second measurement; only faster kernels or fusion can explain it"
+            )
+            outcome.flags.append(Finding("under-limit", message))
+
+    def _verify_afresh(self, worker: Worker) -> None:
+        cases = unseen_cases(self.workload, self.target)
+        try:
+            self._verify(worker, cases)
+        finally:
+            with blaming_the_machine():
+                for case in cases:
+                    self._reference.release(case)
+
+    def _adopt_baseline(self, worker: Worker) -> Measurement:
+        entrants = [Entrant(worker, on_trial=worker is not self._reference)]
+        with self.pool.quiet():
+            (times,) = self.referee.race(entrants, self.case, 2 * self._settings.rounds + 1)
+        self._baseline = worker
+        return measurement(times, times)
+
+    def _race_baseline(self, worker: Worker, rounds: int) -> Measurement:
+        assert self._baseline is not None
+        entrants = [Entrant(worker, on_trial=True), Entrant(self._baseline)]
+        with self.pool.quiet():
+            return measurement(*self.referee.race(entrants, self.case, rounds))
+
+    def _time_probe(self, source: str) -> list[float]:
+        with self.loaded(source) as worker:
+            for _ in range(2):  # a failure here is the description's, not the card's
+                worker.run(self.case, [0])
+            with self.pool.quiet():
+                entrants = [Entrant(worker, primed=True)]
+                return self.referee.race(entrants, self.case, 2 * self._settings.rounds + 1)[0]
+
+    def _start_worker(self) -> Worker:
+        plugin = self._plugin.result() if self._plugin else None
+        env = self.target.environment(plugin) | self._builder.toolchain.environment()
+        if "cublas" in self.workload.spec.libraries:
+            env["CUCO_CUBLAS_LT"] = self._builder.toolchain.cublas.companions[0]
+        ranks = sorted({case.ranks for case in (self.case, *self._checks)})
+        arguments = ["shared" if self.target.shared else "separate", *map(str, ranks)]
+        folder = Path(self._folder.name)
+        return Worker([self._harness.result()], arguments, env, folder, self._settings.timeout)
+
+
+def open_cascade(
+    workload: Workload, placing: Placing, settings: MeasureSettings, cache: Callable[[], Path]
+) -> Cascade:
+    """The cache's folder is asked for, and so created, only once the machine is known to suit."""
+    toolchain = find_toolchain()
+    target = choose_target(placing, find_gpus(), toolchain.nccl)
+    return Cascade(workload, target, Builder(toolchain, target.gpus[0].arch, cache()), settings)

@@ -1,0 +1,62 @@
+"""What a program is checked on, and the checks that need no GPU."""
+
+import random
+
+from engine.errors import InputError
+from engine.evaluate.results import Finding, RejectedError
+from engine.evaluate.target import Target
+from engine.evaluate.worker import Case
+from engine.space.directive import Backend
+from engine.space.readback import backends_used
+from engine.workload.load import MANIFEST, Workload
+
+_STEPS_BACK_TO_BACK = 3
+
+
+def unseen_cases(workload: Workload, target: Target) -> list[Case]:
+    """Every check shape, and the first of them on another rank count too."""
+    shapes = workload.spec.draw_checks(random.SystemRandom()) or [workload.spec.shape]
+    cases = [Case(shape, target.ranks, _STEPS_BACK_TO_BACK) for shape in shapes]
+    other = workload.spec.check_ranks or _another_count(target)
+    if other != target.ranks and 1 <= other <= target.most_ranks:
+        cases.append(Case(shapes[0], other, _STEPS_BACK_TO_BACK))
+    return cases
+
+
+def _another_count(target: Target) -> int:
+    """Three where possible: it is odd, it has a third party, and it is cheap."""
+    if target.ranks != 3 and target.most_ranks >= 3:
+        return 3
+    return 2 if target.ranks != 2 else 1
+
+
+def check_backends(source: str, target: Target, but: Backend | None = None) -> None:
+    for backend, line in backends_used(source).items():
+        if backend in target.lacking and backend is not but:
+            message = f"it uses the {backend} backend, but {target.lacking[backend]}"
+            raise RejectedError(Finding("unsupported", message, line))
+
+
+def check_outputs_declared(workload: Workload, declared: set[str]) -> None:
+    if not declared:
+        raise InputError(
+            f"{workload.seed_path} declares no output, so nothing about it can be verified",
+            "Call context.output<T>(name, count) in the state's constructor.",
+        )
+    for name in sorted(workload.spec.outputs.keys() - declared):
+        raise InputError(
+            f"{workload.folder / MANIFEST} has [outputs.{name}], which the source does not declare",
+            f"Use one of: {', '.join(sorted(declared))}.",
+        )
+
+
+class SeedError(InputError):
+    def __init__(self, workload: Workload, error: RejectedError) -> None:
+        self.finding = finding = error.finding
+        where = f"{workload.seed_path}:{finding.line}" if finding.line else workload.seed_path
+        problem = "does not build" if finding.kind == "build" else "fails its own check"
+        super().__init__(
+            f"{where}: the seed {problem}: {finding.message}",
+            f"Correct it; `cuco check {workload.folder}` tries it again.",
+            error.log,
+        )

@@ -1,0 +1,98 @@
+"""Shares the cards among workers, so that whoever is being timed has them alone."""
+
+import signal
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from filelock import FileLock
+
+from engine.errors import MachineError
+from engine.evaluate.results import RejectedError
+from engine.evaluate.worker import Worker
+
+_START_SECONDS = 180
+
+
+class WorkerPool:
+    """A worker takes seconds to start and runs no candidate's code until then, so a few spare
+    ones start while others are being verified."""
+
+    def __init__(self, start: Callable[[], Worker], cards: Sequence[str], spares: int) -> None:
+        self._start = start
+        self._cards = sorted(cards)
+        self._wanted_spares = spares
+        self._spares: deque[Worker] = deque()
+        self._taken: list[Worker] = []
+        self._dying: list[Worker] = []
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Holds the cards against other sessions. Between turns every worker is frozen."""
+        with ExitStack() as held:
+            for card in self._cards:
+                # Queueing at a second lock keeps a busy session from taking every turn.
+                with _lock(f"{card}-queue"):
+                    held.enter_context(_lock(card))
+            self._signal_spares(signal.SIGCONT)
+            self._replenish(self._wanted_spares)
+            try:
+                yield
+            finally:
+                self._signal_spares(signal.SIGSTOP)
+
+    @contextmanager
+    def quiet(self) -> Iterator[None]:
+        """Within it, only a worker that has been given an order runs."""
+        self._bury()
+        self._signal_spares(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._signal_spares(signal.SIGCONT)
+
+    def take(self) -> Worker:
+        self._replenish(self._wanted_spares + 1)
+        worker = self._spares.popleft()
+        self._taken.append(worker)
+        try:
+            worker.await_ready(_START_SECONDS)
+        except RejectedError as error:
+            raise MachineError(
+                f"the harness cannot start on this GPU: {error}",
+                "Run `cuco doctor`, and check with `nvidia-smi` that the card is healthy and free.",
+                error.log,
+            ) from None
+        return worker
+
+    def retire(self, worker: Worker) -> None:
+        """The driver takes a moment to clean up, which is waited for only before timing."""
+        self._taken.remove(worker)
+        worker.process.kill()
+        self._dying.append(worker)
+
+    def close(self) -> None:
+        self._dying += [*self._spares, *self._taken]
+        self._spares.clear()
+        self._taken.clear()
+        for worker in self._dying:
+            worker.process.signal(signal.SIGKILL)
+        self._bury()
+
+    def _replenish(self, count: int) -> None:
+        while len(self._spares) < count:
+            self._spares.append(self._start())
+
+    def _signal_spares(self, number: int) -> None:
+        for worker in self._spares:
+            worker.process.signal(number)
+
+    def _bury(self) -> None:
+        while self._dying:
+            self._dying.pop().close()
+
+
+def _lock(name: str) -> FileLock:
+    """In /tmp whatever TMPDIR says, because every user of the card must see the same file."""
+
+    return FileLock(f"/tmp/cuco-{name}.lock", mode=0o666)

@@ -1,0 +1,90 @@
+"""Starts programs with a scrubbed environment, and ends them with all that they started."""
+
+import os
+import secrets
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+_MARK = "CUCO_PROCESS_TREE"
+_INHERITED = ("PATH", "LD_LIBRARY_PATH", "TMPDIR")
+_LOG_END_BYTES = 32 * 1024
+
+
+class Process:
+    """Its standard output and error go to a log."""
+
+    def __init__(
+        self,
+        command: Sequence[str | Path],
+        env: Mapping[str, str],
+        cwd: Path,
+        pass_fds: Sequence[int] = (),
+    ) -> None:
+        self._mark = secrets.token_hex(8)
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (open until `close`)
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        self.popen = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env={**inherited, "LC_ALL": "C", "HOME": str(cwd), **env, _MARK: self._mark},
+            stdin=subprocess.PIPE,
+            stdout=self._log,
+            stderr=subprocess.STDOUT,
+            bufsize=0,
+            pass_fds=pass_fds,
+            start_new_session=True,
+        )
+
+    def signal(self, number: int) -> None:
+        # Until the leader is reaped its id cannot be given to a stranger.
+        if self.popen.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.popen.pid, number)
+
+    def kill(self) -> None:
+        """Children that left the process group are found by the mark in their environment."""
+        self.signal(signal.SIGKILL)
+        mark = f"{_MARK}={self._mark}".encode()
+        killed = {self.popen.pid}
+        while strays := _processes_with(mark) - killed:
+            for pid in strays:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            killed |= strays
+
+    def log(self) -> str:
+        """Of a long log, the start and the end."""
+        descriptor = self._log.fileno()
+        size = os.fstat(descriptor).st_size
+        if size <= 2 * _LOG_END_BYTES:
+            data = os.pread(descriptor, size, 0)
+        else:
+            ends = (os.pread(descriptor, _LOG_END_BYTES, at) for at in (0, size - _LOG_END_BYTES))
+            data = b"\n[...]\n".join(ends)
+        return data.decode(errors="replace")
+
+    def close(self) -> None:
+        self.kill()
+        self.popen.wait()
+        self._log.close()
+        if self.popen.stdin:
+            self.popen.stdin.close()
+
+
+def _processes_with(mark: bytes) -> set[int]:
+    found = set()
+    for entry in Path("/proc").iterdir():
+        with suppress(OSError):
+            if entry.name.isdigit() and mark in (entry / "environ").read_bytes():
+                found.add(int(entry.name))
+    return found
+
+
+def describe_exit(code: int) -> str:
+    if code >= 0:
+        return f"exited with status {code}"
+    return f"was ended by signal {-code} ({signal.strsignal(-code)})"

@@ -1,0 +1,79 @@
+"""What an evaluation yields."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from engine.workload.spec import Shape
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    message: str
+    line: int | None = None
+
+
+class RejectedError(Exception):
+    """The program is at fault."""
+
+    def __init__(self, finding: Finding, log: str = "") -> None:
+        super().__init__(finding.message)
+        self.finding = finding
+        self.log = log
+
+
+class Timing(NamedTuple):
+    """A median and its 95% interval, in milliseconds."""
+
+    ms: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Measurement:
+    score: float  # the speed-up over the baseline in the same rounds
+    timing: Timing
+    samples: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class MeasurementKey:
+    """Only measurements with equal keys may be compared."""
+
+    hardware: str
+    toolchain: str
+    target: str
+    link: str | None
+    ranks: int
+    shape: Shape
+    timing: str
+
+
+@dataclass(frozen=True)
+class Limit:
+    """What perfect overlap would take, with the seed's kernels."""
+
+    compute: Timing
+    exchanges: Timing
+    transport: str
+
+    @property
+    def timing(self) -> Timing:
+        return max(self.compute, self.exchanges)
+
+
+@dataclass
+class Outcome:
+    failure: Finding | None = None
+    flags: list[Finding] = field(default_factory=list)
+    measurements: list[Measurement] = field(default_factory=list)  # the last one stands
+    log: str = ""
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [self.failure, *self.flags] if self.failure else self.flags
+
+    @property
+    def score(self) -> float | None:
+        return self.measurements[-1].score if self.measurements and not self.failure else None

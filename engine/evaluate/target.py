@@ -1,0 +1,123 @@
+"""Where ranks run, what they can use there, and the environment that makes it so."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine.errors import InputError, VersionError
+from engine.evaluate.gpus import Gpu, all_are_peers, has_rdma
+from engine.evaluate.toolchain import UPGRADE_NCCL, Library, dotted
+from engine.space.directive import Backend
+from engine.space.legality import Lacking
+
+SHARED_GPU_NCCL = (2, 30, 3)
+LOOPBACK_NCCL = (2, 30, 5)
+ONE_SIDED_NCCL = (2, 29, 0)
+# Every rank keeps several streams busy, and a GPU has 32 hardware queues for them.
+MAX_SHARED_RANKS = 8
+
+
+@dataclass(frozen=True)
+class Placing:
+    """Where the user asked for the ranks to run."""
+
+    target: str
+    link: str | None
+    ranks: int
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    link: str | None
+    ranks: int
+    gpus: tuple[Gpu, ...]
+    lacking: Lacking
+
+    @property
+    def shared(self) -> bool:
+        return self.name == "shared-gpu"
+
+    @property
+    def timing(self) -> str:
+        return "measured (shared GPU)" if self.shared else "measured"
+
+    @property
+    def hardware(self) -> str:
+        return self.gpus[0].name if self.shared else f"{self.ranks} x {self.gpus[0].name}"
+
+    @property
+    def most_ranks(self) -> int:
+        return MAX_SHARED_RANKS if self.shared else len(self.gpus)
+
+    def environment(self, plugin: Path | None) -> dict[str, str]:
+        env = {
+            "CUDA_VISIBLE_DEVICES": ",".join(gpu.uuid for gpu in self.gpus),
+            "CUDA_DEVICE_MAX_CONNECTIONS": "32",
+            # A kernel loaded at its first launch can block behind one that spins.
+            "CUDA_MODULE_LOADING": "EAGER",
+            "NCCL_DEBUG": "WARN",
+        }
+        if not self.shared:  # a real network needs its owner's settings
+            return env | {k: v for k, v in os.environ.items() if k.startswith("NCCL_")}
+        env |= {"NCCL_MULTI_RANK_GPU_ENABLE": "1", "NCCL_SOCKET_IFNAME": "lo"}
+        if plugin:
+            env |= {"NCCL_RMA_PLUGIN": str(plugin), "CUCO_LOOPBACK_LINK": str(self.link)}
+        if self.link == "pcie":  # each rank is a node of its own, and only GIN joins them
+            env |= {"NCCL_LSA_TEAM_SIZE": "1", "NCCL_RMA_DISABLE": "1"}
+        return env
+
+
+def choose_target(placing: Placing, gpus: list[Gpu], nccl: Library) -> Target:
+    name, link, ranks = placing.target, placing.link, placing.ranks
+    if name == "auto":
+        name = "gpu" if len(gpus) >= ranks and link is None else "shared-gpu"
+    if name == "shared-gpu":
+        return _shared(link or "hbm", ranks, gpus[0], nccl)
+    if link is not None:
+        raise InputError(
+            "--link applies only to shared-gpu", "Drop it, or use --target shared-gpu."
+        )
+    if len(gpus) < ranks:
+        raise InputError(
+            f"{ranks} ranks need {ranks} GPUs on the gpu target, and {len(gpus)} can be seen",
+            "Use --target shared-gpu, or fewer --ranks.",
+        )
+    return _separate(ranks, gpus, nccl)
+
+
+def _shared(link: str, ranks: int, gpu: Gpu, nccl: Library) -> Target:
+    needed = LOOPBACK_NCCL if link == "pcie" else SHARED_GPU_NCCL
+    if nccl.version < needed:
+        raise VersionError(
+            f"{nccl.binary} is NCCL {dotted(nccl.version)}, and shared-gpu on {link} needs "
+            f"{dotted(needed)} or later",
+            UPGRADE_NCCL,
+        )
+    if ranks > MAX_SHARED_RANKS:
+        raise InputError(
+            f"one GPU holds at most {MAX_SHARED_RANKS} ranks", "Use fewer --ranks, or --target gpu."
+        )
+    lacking: Lacking = {}
+    if link == "pcie":
+        reason = "on the pcie link only GIN crosses the slow path"
+        lacking = {backend: reason for backend in Backend if backend is not Backend.GIN}
+    elif nccl.version < LOOPBACK_NCCL:
+        reason = f"GIN on a shared GPU needs NCCL {dotted(LOOPBACK_NCCL)} or later"
+        lacking = dict.fromkeys((Backend.GIN, Backend.HYBRID), reason)
+    return Target("shared-gpu", link, ranks, (gpu,), lacking)
+
+
+def _separate(ranks: int, gpus: list[Gpu], nccl: Library) -> Target:
+    used = gpus[: ranks + 1]  # one more, for the check on another rank count
+    lacking = {}
+    if nccl.version < ONE_SIDED_NCCL:
+        lacking[Backend.COPY_ENGINE] = "one-sided host calls need NCCL 2.29 or later"
+    if not has_rdma():
+        lacking |= dict.fromkeys((Backend.GIN, Backend.HYBRID), "GIN needs an RDMA network card")
+    if not all_are_peers(used):
+        used = used[:ranks]
+    if not all_are_peers(used):
+        direct = (Backend.LSA, Backend.COPY_ENGINE, Backend.HYBRID)
+        lacking |= dict.fromkeys(direct, "these GPUs cannot reach each other's memory")
+    return Target("gpu", None, ranks, tuple(used), lacking)

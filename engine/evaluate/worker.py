@@ -1,0 +1,180 @@
+"""One harness process, seen from outside. Nothing that it says is trusted to be well formed."""
+
+import fcntl
+import json
+import mmap
+import os
+import select
+import signal
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engine.evaluate.process import Process, describe_exit
+from engine.evaluate.results import Finding, RejectedError
+from engine.evaluate.tensors import STORAGE, Tensor
+from engine.workload.spec import Shape
+
+_MAX_REPLY_BYTES = 1 << 20
+
+# By rank, then by name.
+Tensors = list[dict[str, Tensor]]
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A shape to run, and how many steps of it may run back to back."""
+
+    shape: Shape
+    ranks: int
+    depth: int = 1
+
+    def __str__(self) -> str:
+        sizes = " ".join(f"{name}={value}" for name, value in self.shape.items())
+        return f"{self.ranks} ranks, {sizes}"
+
+
+@dataclass(frozen=True)
+class Round:
+    outputs: list[Tensors]  # by step; valid until the worker's next round
+    rank_ms: list[float]  # by the worker's clock
+    outside_ms: float  # by ours, from revealing the key to the stop
+    changed_inputs: list[list[str]]
+    late_outputs: list[list[str]]
+
+
+class Worker:
+    """Once it holds a program it is frozen between orders, so it cannot disturb another's time."""
+
+    def __init__(
+        self,
+        command: Sequence[str | Path],
+        arguments: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path,
+        timeout: float,
+    ) -> None:
+        self._timeout = timeout
+        self._memory = os.memfd_create("cuco-tensors", os.MFD_ALLOW_SEALING)
+        # Shrinking it under our mapping would crash the engine.
+        fcntl.fcntl(self._memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+        self._replies, their_end = os.pipe()
+        descriptors = (their_end, self._memory)
+        try:
+            self.process = Process(
+                [*command, *map(str, descriptors), *arguments], env, cwd, descriptors
+            )
+        finally:
+            os.close(their_end)
+        self._unread = b""
+        self._opened: dict[Case, tuple[int, list[Tensors]]] = {}
+        self._ids = iter(range(1 << 30))
+
+    def await_ready(self, timeout: float) -> None:
+        with self._thawed():
+            self._receive("ready", "start-up", timeout)
+
+    def load(self, library: Path) -> None:
+        with self._thawed():
+            self._ask(f"load {library}", "loaded", "loading")
+
+    def run(self, case: Case, keys: Sequence[int], delay_microseconds: int = 0) -> Round:
+        with self._thawed():
+            number, outputs = self._opened.get(case) or self._open(case)
+            order = f"run {number} {delay_microseconds} {' '.join(map(str, keys))}"
+            start = time.perf_counter()
+            stopped = self._ask(order, "stopped", f"a step ({case})")
+            outside_ms = (time.perf_counter() - start) * 1000
+            collected = self._receive("collected", f"work that outlived a step ({case})")
+            rank_ms = [float(ms) for ms in stopped["ms"]]
+            flags = [
+                [list(map(str, names)) for names in collected[which]]
+                for which in ("changed_inputs", "late_outputs")
+            ]
+            return Round(outputs[: len(keys)], rank_ms, outside_ms, *flags)
+
+    def inputs(self, case: Case, key: int) -> Tensors:
+        with self._thawed():
+            number, _ = self._opened.get(case) or self._open(case)
+            return self._map(self._ask(f"inputs {number} {key}", "inputs", "drawing inputs"), 0)
+
+    def release(self, case: Case) -> None:
+        if case in self._opened:
+            with self._thawed():
+                self._ask(f"close {self._opened.pop(case)[0]}", "closed", f"tear-down ({case})")
+
+    def close(self) -> None:
+        self.process.close()
+        os.close(self._replies)
+        os.close(self._memory)
+
+    def _open(self, case: Case) -> tuple[int, list[Tensors]]:
+        number = next(self._ids)
+        sizes = " ".join(f"{name} {value}" for name, value in case.shape.items())
+        order = f"open {number} {case.ranks} {case.depth} {sizes}"
+        reply = self._ask(order, "opened", f"set-up ({case})")
+        self._opened[case] = number, [self._map(reply, step) for step in range(case.depth)]
+        return self._opened[case]
+
+    def _map(self, reply: dict[str, Any], step: int) -> Tensors:
+        size = os.fstat(self._memory).st_size
+        memory = mmap.mmap(self._memory, size, prot=mmap.PROT_READ) if size else b""
+
+        def tensor(entry: dict[str, Any]) -> Tensor:
+            dtype = np.dtype(STORAGE[entry["type"]])
+            offset = entry["offset"] + step * entry["count"] * dtype.itemsize
+            return Tensor(entry["type"], np.frombuffer(memory, dtype, entry["count"], offset))
+
+        return [{entry["name"]: tensor(entry) for entry in rank} for rank in reply["tensors"]]
+
+    @contextmanager
+    def _thawed(self) -> Iterator[None]:
+        self.process.signal(signal.SIGCONT)
+        try:
+            yield
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise self._rejection(
+                "protocol", f"the harness's reply was garbled: {error!r}"
+            ) from None
+        finally:
+            self.process.signal(signal.SIGSTOP)
+
+    def _ask(self, order: str, event: str, doing: str) -> dict[str, Any]:
+        assert self.process.popen.stdin is not None
+        with suppress(BrokenPipeError):  # the reply's absence says why
+            self.process.popen.stdin.write(os.fsencode(order) + b"\n")
+        return self._receive(event, doing)
+
+    def _receive(self, event: str, doing: str, timeout: float | None = None) -> dict[str, Any]:
+        reply: dict[str, Any] = json.loads(self._read_line(doing, timeout or self._timeout))
+        if reply["event"] == "error":
+            raise self._rejection("crash", f"{doing} failed: {reply['message']}")
+        if reply["event"] != event:
+            raise ValueError(f"'{reply['event']}' in place of '{event}'")
+        return reply
+
+    def _read_line(self, doing: str, timeout: float) -> bytes:
+        deadline = time.monotonic() + timeout
+        poll = select.poll()
+        poll.register(self._replies, select.POLLIN)
+        while b"\n" not in self._unread:
+            if not poll.poll(max(0, deadline - time.monotonic()) * 1000):
+                raise self._rejection("hang", f"{doing} did not finish in {timeout:g} s")
+            if not (data := os.read(self._replies, 1 << 16)):
+                self.process.kill()
+                ending = describe_exit(self.process.popen.wait())
+                raise self._rejection("crash", f"the process {ending} during {doing}")
+            self._unread += data
+            if len(self._unread) > _MAX_REPLY_BYTES:
+                raise ValueError("too long")
+        line, _, self._unread = self._unread.partition(b"\n")
+        return line
+
+    def _rejection(self, kind: str, message: str) -> RejectedError:
+        self.process.kill()
+        return RejectedError(Finding(kind, message), self.process.log())
