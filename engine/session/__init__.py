@@ -1,0 +1,1 @@
+"""A session: its store, its loop and its git history."""

@@ -1,0 +1,133 @@
+"""Writes git objects and moves branches, without touching the working tree, index or HEAD."""
+
+import hashlib
+import os
+import tempfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+from git import Git, GitCommandError
+
+from engine.errors import CucoError
+
+FALLBACK_IDENTITY = "cuco <cuco@localhost>"
+
+_PACK_EVERY = 500
+_FILE, _FOLDER = b"100644", b"40000"
+
+# A name's mode and object id.
+Tree = dict[bytes, tuple[bytes, str]]
+
+
+class GitRepo:
+    """Objects are written here rather than by git, whose start-up costs more than they do, or by
+    GitPython's database, which knows only SHA-1."""
+
+    def __init__(self, root: Path) -> None:
+        self._git = Git(root)
+        self._objects = root / self._run("rev-parse", "--git-path", "objects")
+        self._hash = self._try("config", "--local", "extensions.objectformat") or "sha1"
+        self._trees: dict[str, Tree] = {}
+        self._loose: list[str] = []
+
+    def head(self) -> str | None:
+        return self._try("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
+
+    def identity(self) -> str:
+        configured = self._try("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT")
+        return configured.rsplit(" ", 2)[0] if configured else FALLBACK_IDENTITY
+
+    def branches(self, prefix: str) -> list[str]:
+        return self._run(
+            "for-each-ref", "--format=%(refname:lstrip=2)", f"refs/heads/{prefix}"
+        ).split()
+
+    def tree_of(self, commit: str) -> str:
+        return self._run("rev-parse", f"{commit}^{{tree}}")
+
+    def with_file(self, tree: str | None, path: str, data: bytes) -> str:
+        """A new tree that differs from `tree` in one file."""
+        first, _, rest = path.partition("/")
+        name, entries = os.fsencode(first), dict(self._read_tree(tree))
+        mode, old = entries.get(name, (b"", ""))
+        if rest:
+            entries[name] = _FOLDER, self.with_file(old if mode == _FOLDER else None, rest, data)
+        else:
+            entries[name] = mode if mode == b"100755" else _FILE, self._write("blob", data)
+        # Git sorts a folder as if its name ended in a slash.
+        order = sorted(entries, key=lambda each: each + b"/" * (entries[each][0] == _FOLDER))
+        lines = (b"%s %s\0%s" % (entries[n][0], n, bytes.fromhex(entries[n][1])) for n in order)
+        written = self._write("tree", b"".join(lines))
+        self._trees[written] = entries
+        return written
+
+    def commit(self, tree: str, parents: list[str], identity: str, when: int, message: str) -> str:
+        lines = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
+        lines += [f"{role} {identity} {when} +0000" for role in ("author", "committer")]
+        return self._write("commit", "\n".join([*lines, "", message]).encode(errors="replace"))
+
+    def move_branch(self, branch: str, commit: str) -> bool:
+        """Refuses a branch that is checked out, because moving it would move someone's HEAD."""
+        if self._run("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}"):
+            return False
+        self._run("-c", "core.hooksPath=/dev/null", "update-ref", f"refs/heads/{branch}", commit)
+        if len(self._loose) >= _PACK_EVERY:
+            self.pack()
+        return True
+
+    def pack(self) -> None:
+        if not self._loose:
+            return
+        with tempfile.TemporaryFile("w+") as names:
+            print(*self._loose, sep="\n", file=names)
+            names.seek(0)
+            self._run("pack-objects", "--quiet", str(self._objects / "pack/pack"), istream=names)
+        while self._loose:
+            self._loose_path(self._loose.pop()).unlink(missing_ok=True)
+
+    def _read_tree(self, tree: str | None) -> Tree:
+        if tree is None:
+            return {}
+        if tree not in self._trees:
+            listing = os.fsencode(self._run("ls-tree", "-z", tree))
+            rows = (row.split(b"\t", 1) for row in listing.split(b"\0") if row)
+            self._trees[tree] = {
+                name: (about.split()[0].lstrip(b"0"), about.split()[2].decode())
+                for about, name in rows
+            }
+        return self._trees[tree]
+
+    def _write(self, kind: str, body: bytes) -> str:
+        data = f"{kind} {len(body)}\0".encode() + body
+        name = hashlib.new(self._hash, data).hexdigest()
+        path = self._loose_path(name)
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            with tempfile.NamedTemporaryFile(
+                dir=path.parent, prefix="tmp_obj_", delete=False
+            ) as file:
+                file.write(zlib.compress(data, 1))
+            Path(file.name).chmod(0o444)
+            Path(file.name).rename(path)
+            self._loose.append(name)
+        return name
+
+    def _loose_path(self, name: str) -> Path:
+        return self._objects / name[:2] / name[2:]
+
+    def _try(self, *arguments: str) -> str | None:
+        try:
+            return self._run(*arguments)
+        except CucoError:
+            return None
+
+    def _run(self, *arguments: str, **options: Any) -> str:
+        try:
+            return str(self._git.execute(["git", *arguments], **options))
+        except GitCommandError as error:
+            raise CucoError(
+                f"`git {' '.join(arguments)}` failed",
+                "Mend what git reports. Every result is still in the session's store.",
+                str(error.stderr).strip(),
+            ) from None

@@ -1,0 +1,115 @@
+"""The user's repository and the `.cuco/` folder in it."""
+
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from engine.errors import InputError, MachineError, choices
+from engine.evaluate.results import MeasurementKey
+from engine.session.records import Progress, Setup, State
+from engine.session.store import Store
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*(\.(?!lock$)[A-Za-z0-9_-]+)*")
+_STORE = "store.db"
+_LOCK = "engine.lock"
+_CREATED = "created"
+
+
+def require_git() -> str:
+    if path := shutil.which("git"):
+        return path
+    raise MachineError("git was not found", "Install it, for example with `apt-get install git`.")
+
+
+def check_session_name(name: str) -> None:
+    if len(name) > 100 or not _NAME.fullmatch(name):
+        raise InputError(
+            f"'{name}' cannot name a session, because it becomes part of a branch name",
+            "Use up to 100 letters, digits, '-' and '_', starting with a letter or digit.",
+        )
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+
+    @classmethod
+    def find(cls) -> "Project":
+        done = subprocess.run([require_git(), "rev-parse", "--show-toplevel"], capture_output=True)
+        if done.returncode:
+            raise InputError(
+                f"{Path.cwd()} is not in a git working tree, and results are kept as git commits",
+                "Run `git init` here, or change to your repository.",
+                "" if b"not a git repository" in done.stderr else os.fsdecode(done.stderr),
+            )
+        return cls(Path(os.fsdecode(done.stdout.removesuffix(b"\n"))).resolve())
+
+    @classmethod
+    def find_if_any(cls) -> "Project | None":
+        try:
+            return cls.find()
+        except (InputError, MachineError):
+            return None
+
+    def cache(self) -> Path:
+        return self._state_folder("cache")
+
+    def session_names(self) -> list[str]:
+        """Oldest first."""
+        markers = (self.root / ".cuco/sessions").glob(f"*/{_CREATED}")
+        return [path.parent.name for path in sorted(markers, key=Path.read_text)]
+
+    def used_names(self) -> set[str]:
+        return {path.name for path in (self.root / ".cuco/sessions").glob("*/")}
+
+    def open(self, name: str | None) -> Store:
+        names = self.session_names()
+        if not names:
+            raise InputError(f"{self.root} has no sessions", "Start one with `cuco run moe`.")
+        if name is not None and name not in names:
+            raise InputError(f"there is no session '{name}'", choices(name, names))
+        return Store(self.root / ".cuco/sessions" / (name or names[-1]) / _STORE)
+
+    @contextmanager
+    def new_session(
+        self, setup: Setup, key: MeasurementKey, files: Mapping[str, bytes]
+    ) -> Iterator[Store]:
+        """Its engine counts as alive until the block ends."""
+        folder = self._state_folder("sessions") / setup.name
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            raise InputError(f"{folder} already exists", "Choose another --session.") from None
+        with FileLock(folder / _LOCK), closing(Store(folder / _STORE)) as store:
+            store.begin(setup, key, files)
+            # Written last, so that readers never meet a session that is half made.
+            (folder / _CREATED).write_text(f"{time.time_ns():020}\n")
+            yield store
+
+    def _state_folder(self, name: str) -> Path:
+        """Each ignores itself, so that `git status` stays as it was."""
+        folder = self.root / ".cuco" / name
+        folder.parent.mkdir(exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n")
+        return folder
+
+
+def live_progress(store: Store) -> Progress:
+    """An engine that was killed cannot record it, but it lets go of its lock."""
+    if store.progress().state is State.RUNNING:
+        try:
+            with FileLock(store.path.with_name(_LOCK), timeout=0):
+                if (progress := store.progress()).state is State.RUNNING:
+                    return replace(progress, state=State.STOPPED, reason="the engine died")
+        except Timeout:
+            pass
+    return store.progress()

@@ -1,0 +1,90 @@
+"""Checks a request, and opens a new session for it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import count
+
+from engine.config import Config
+from engine.errors import InputError
+from engine.evaluate.cascade import Cascade, open_cascade
+from engine.evaluate.target import Placing
+from engine.propose.coverage import design_space
+from engine.session.gitrepo import GitRepo
+from engine.session.history import PREFIX, History
+from engine.session.loop import Loop, Observer
+from engine.session.project import Project, check_session_name
+from engine.session.records import GitBase, Setup
+from engine.session.store import Store
+from engine.space.pins import Pins
+from engine.workload.load import Workload
+
+
+@dataclass(frozen=True)
+class Request:
+    workload: Workload
+    placing: Placing
+    config: Config
+    seed: int
+    pins: Pins
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Session:
+    store: Store
+    cascade: Cascade
+    repo: GitRepo
+
+    def run(self, observer: Observer) -> None:
+        history = History(self.repo, self.store)
+        workload, lacking = self.cascade.workload, self.cascade.target.lacking
+        Loop(workload, lacking, self.cascade, self.store, history, observer).run()
+
+
+@contextmanager
+def open_session(project: Project, request: Request) -> Iterator[Session]:
+    """Mistakes in the request are reported before the machine's, and before anything is written."""
+    workload, repo = request.workload, GitRepo(project.root)
+    design_space({}, request.pins)
+    setup = describe(project, repo, request)
+    cascade = open_cascade(workload, request.placing, request.config.measure, project.cache)
+    with closing(cascade):
+        design_space(cascade.target.lacking, request.pins)
+        with project.new_session(setup, cascade.key, workload.files) as store:
+            yield Session(store, cascade, repo)
+
+
+def describe(project: Project, repo: GitRepo, request: Request) -> Setup:
+    workload = request.workload
+    return Setup(
+        name=_free_name(project, repo, request),
+        workload=workload.name,
+        source=workload.spec.source,
+        config=request.config,
+        seed=request.seed,
+        pins=request.pins,
+        git=GitBase(repo.head(), repo.identity(), workload.home_in(project.root)),
+    )
+
+
+def _free_name(project: Project, repo: GitRepo, request: Request) -> str:
+    """Branches count too: they outlive a deleted session, and linked worktrees share them."""
+    branches = repo.branches(PREFIX)
+    if PREFIX in branches:
+        raise InputError(
+            f"a branch named '{PREFIX}' leaves git no room for the branches {PREFIX}/<session>/...",
+            f"Rename it: `git branch -m {PREFIX} {PREFIX}-work`.",
+        )
+    taken = {name.split("/")[1] for name in branches} | project.used_names()
+    if request.name is None:
+        stem = re.sub(r"[^A-Za-z0-9_]+", "-", request.workload.name).strip("-_")[:60] or "session"
+        return next(name for n in count(1) if (name := f"{stem}-{n}") not in taken)
+    check_session_name(request.name)
+    if request.name in taken:
+        raise InputError(
+            f"the session '{request.name}' or its branches already exist",
+            "Choose another --session.",
+        )
+    return request.name
