@@ -1,0 +1,44 @@
+"""The `cuco` command. Commands import the engine only when they run, so that help is instant."""
+
+import errno
+from typing import Any
+
+import click
+
+from cuco_tui.cli.browse import diff, list_candidates, sessions, show, status
+from cuco_tui.cli.check import check
+from cuco_tui.cli.doctor import doctor
+from cuco_tui.cli.run import run
+from engine.errors import CucoError
+
+
+class _Cuco(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CucoError as error:
+            failure = error
+        except OSError as error:
+            if error.errno == errno.EPIPE:  # click ends quietly when a pager closes
+                raise
+            failure = CucoError(
+                str(error), "Check that file's permissions and the free disk space."
+            )
+        from cuco_tui.cli.output import print_error
+
+        print_error(failure)
+        raise click.exceptions.Exit(failure.exit_code)
+
+
+@click.group(
+    "cuco",
+    cls=_Cuco,
+    commands=[run, status, list_candidates, show, diff, sessions, check, doctor],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="cuco-tui")
+def main() -> None:
+    """Turn a host-driven CUDA + NCCL program into one that overlaps communication with compute.
+
+    Every verified version is committed to git. Start with `cuco doctor`, then `cuco run moe`.
+    """

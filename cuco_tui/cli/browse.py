@@ -1,0 +1,153 @@
+"""Commands that read a session."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cuco_tui.cli import options
+from engine.errors import InputError
+
+if TYPE_CHECKING:
+    from engine.session.store import Store
+
+candidate_id = click.argument("number", metavar="ID", type=int)
+
+
+def _open(session: str | None) -> "Store":
+    from engine.session.project import Project
+
+    store = Project.find().open(session)
+    click.get_current_context().call_on_close(store.close)
+    return store
+
+
+def _status_json(store: "Store") -> dict[str, Any]:
+    from engine.session.project import live_progress
+    from engine.session.records import State
+
+    progress, best = live_progress(store), store.champion()
+    return {
+        "session": store.setup.name,
+        "workload": store.setup.workload,
+        "state": progress.state,
+        "reason": progress.reason,
+        "pid": progress.pid if progress.state is State.RUNNING else None,
+        "target": progress.key.target,
+        "link": progress.key.link,
+        "ranks": progress.key.ranks,
+        "hardware": progress.key.hardware,
+        "timing": progress.key.timing,
+        "candidates": store.count(),
+        "spent_usd": 0.0,  # the rules call no model
+        "limit_ms": progress.limit.timing.ms if progress.limit else None,
+        "best": best.as_json(progress.key) if best else None,
+    }
+
+
+@click.command()
+@options.session
+@options.as_json
+def status(session: str | None, as_json: bool) -> None:
+    """Show a session's state and its best result."""
+    from cuco_tui.cli import output, views
+    from engine.session.project import live_progress
+
+    store = _open(session)
+    if as_json:
+        output.print_json(_status_json(store))
+    else:
+        output.print_fields(views.summary(store, live_progress(store)))
+
+
+@click.command()
+@options.as_json
+def sessions(as_json: bool) -> None:
+    """List this repository's sessions, oldest first."""
+    from cuco_tui.cli import output, views
+    from engine.session.project import Project
+
+    rows = []
+    for name in Project.find().session_names():
+        try:
+            rows.append(_status_json(_open(name)))
+        except InputError as error:  # one unreadable store does not hide the others
+            output.print_error(error)
+    if as_json:
+        output.print_json(rows)
+    elif rows:
+        output.print_table(views.session_table(rows))
+    else:
+        click.echo("No sessions yet. Start one with `cuco run moe`.")
+
+
+@click.command("list")
+@options.session
+@options.as_json
+def list_candidates(session: str | None, as_json: bool) -> None:
+    """List a session's candidates."""
+    from cuco_tui.cli import output, views
+
+    store = _open(session)
+    key = store.progress().key
+    if as_json:
+        output.print_json([each.as_json(key) for each in store.candidates()])
+        return
+    wide = output.console().width >= views.WIDE
+    output.print_table(views.candidate_table(store.candidates(), store, wide))
+    output.print_fields([("timing", f"{key.timing}; {views.placing(key)}")])
+
+
+@click.command()
+@candidate_id
+@options.session
+@click.option("--source", "source_only", is_flag=True, help="Print its CUDA source alone.")
+@options.as_json
+def show(number: int, session: str | None, source_only: bool, as_json: bool) -> None:
+    """Show a candidate: its directive, time, findings and log."""
+    from cuco_tui.cli import output, views
+
+    store = _open(session)
+    candidate, key = store.candidate(number), store.progress().key
+    if as_json:
+        texts = {"source": store.source(number), "log": store.log(number)}
+        output.print_json(candidate.as_json(key) | {"rationale": candidate.rationale} | texts)
+    elif source_only:
+        _print_code(store.source(number), "cuda")
+    else:
+        output.print_fields(views.details(candidate, store))
+
+
+@click.command()
+@candidate_id
+@click.option("--against", type=int, metavar="ID", help="[default: its parent]")
+@options.session
+@options.as_json
+def diff(number: int, against: int | None, session: str | None, as_json: bool) -> None:
+    """Show what a candidate changed."""
+    from cuco_tui.cli import output
+    from engine.session.diff import unified_diff
+
+    store = _open(session)
+    candidate = store.candidate(number)
+    base = candidate.parent if against is None else store.candidate(against).id
+    text = unified_diff(store, base, number)
+    if as_json:
+        output.print_json({"id": number, "against": base, "diff": text})
+    else:
+        _print_code(text, "diff")
+
+
+def _print_code(text: str, language: str) -> None:
+    """Exact bytes for a file or a pipe, and safe, coloured text for a terminal."""
+    from rich.syntax import Syntax
+
+    from cuco_tui.cli.output import console
+    from cuco_tui.text import plain
+    from engine.workload.blocks import encode
+
+    if sys.stdout.isatty():
+        coloured = Syntax("", language, theme="ansi_dark").highlight(plain(text).plain)
+        console().print(coloured, soft_wrap=True, end="")
+    else:
+        click.echo(encode(text), nl=False)
