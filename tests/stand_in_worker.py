@@ -1,0 +1,106 @@
+"""Speaks the harness's protocol without a GPU. The "library" that it loads is a word that says
+how to behave."""
+
+import json
+import os
+import random
+import struct
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+COUNT = 32
+HARNESS_SECONDS = 0.02
+
+replies, memory = os.fdopen(int(sys.argv[1]), "w", buffering=1), int(sys.argv[2])
+behaviour, instances, steps = "", {}, 0
+
+
+def reply(event, **fields):
+    print(json.dumps({"event": event, **fields}), file=replies)
+
+
+def values(key, rank):
+    rng = random.Random(f"{key}:{rank}")
+    return [rng.uniform(1, 2) for _ in range(COUNT)]
+
+
+def reserve(name, ranks, depth):
+    start = os.fstat(memory).st_size
+    os.ftruncate(memory, start + ranks * depth * COUNT * 4)
+    offsets = [start + rank * depth * COUNT * 4 for rank in range(ranks)]
+    return offsets, [[{"name": name, "type": "f32", "count": COUNT, "offset": o}] for o in offsets]
+
+
+def write(offset, numbers):
+    os.pwrite(memory, struct.pack(f"{COUNT}f", *numbers), offset)
+
+
+def is_wrong(instance, rank, delay, slot):
+    return {
+        "wrong-last-rank": rank == len(instance["offsets"]) - 1,
+        "racy": delay > 1,
+        "no-barrier": slot > 0,
+        "two-ranks-only": len(instance["offsets"]) != 2,
+        "one-shape-only": instance["rows"] != 512,
+        "lazy-when-timed": instance["rows"] == 512 and steps > 14 and not delay,
+    }.get(behaviour, False)
+
+
+def misbehave():
+    if behaviour == "hang":
+        child = subprocess.Popen(["sleep", "600"], start_new_session=True)
+        print("child", child.pid, flush=True)
+        time.sleep(600)
+    if behaviour == "crash":
+        print("last words", flush=True)
+        os.abort()
+    if behaviour == "garbled":
+        print("[1, 2]", file=replies)
+
+
+def run(instance, delay, keys):
+    global steps
+    steps += 1
+    misbehave()
+    for slot, key in enumerate(keys):
+        key = instance.setdefault("first", key) if behaviour == "cached" else key
+        for rank, offset in enumerate(instance["offsets"]):
+            factor = 2.5 if is_wrong(instance, rank, delay, slot) else 2
+            write(offset + slot * COUNT * 4, [factor * x for x in values(key, rank)])
+    ranks = len(instance["offsets"])
+    ms = {"fast": 1, "slow-last-rank": 8}.get(behaviour, 4)
+    time.sleep(HARNESS_SECONDS + (0.2 if behaviour == "false-clock" else ms / 1000))
+    reply(
+        "stopped", ms=[0 if behaviour == "no-time" else each for each in [0.5] * (ranks - 1) + [ms]]
+    )
+    reply(
+        "collected",
+        changed_inputs=[["x"] if behaviour == "overwrites" else []] * ranks,
+        late_outputs=[["y"] if behaviour == "late" else []] * ranks,
+    )
+
+
+if os.environ.get("STAND_IN_NO_CARD"):
+    reply("error", message="no CUDA-capable device is detected")
+    sys.exit(1)
+reply("ready")
+for line in sys.stdin:
+    order, *words = line.split()
+    if order == "load":
+        behaviour = Path(line[5:-1]).read_text()
+        reply("loaded")
+    elif order == "open":
+        offsets, tensors = reserve("y", int(words[1]), int(words[2]))
+        instances[words[0]] = {"offsets": offsets, "rows": int(words[4])}
+        reply("opened", tensors=tensors)
+    elif order == "run":
+        run(instances[words[0]], int(words[1]), words[2:])
+    elif order == "inputs":
+        offsets, tensors = reserve("x", len(instances[words[0]]["offsets"]), 1)
+        for rank, offset in enumerate(offsets):
+            write(offset, values(words[1], rank))
+        reply("inputs", tensors=tensors)
+    elif order == "close":
+        reply("closed")

@@ -1,0 +1,55 @@
+"""Sessions on a made-up table of times, for testing everything around the cascade."""
+
+import math
+
+from engine.evaluate.gpus import Gpu
+from engine.evaluate.results import Finding, Limit, MeasurementKey, Outcome, Timing
+from engine.evaluate.statistics import measurement
+from engine.evaluate.target import Target
+from engine.space.readback import stated_directive
+
+GPU = Gpu("Paper GPU", "GPU-test", "sm_90")
+SEED_MS = 4.0
+
+
+def table_ms(directive):
+    """Best at gin, tile-pipelined, 6 chunks, signal, warp."""
+    ms = {"host": 3.0, "copy-engine": 2.6, "lsa": 2.4, "gin": 2.2}[directive.backend]
+    ms *= {"deferred": 1, "stream-split": 0.85, "tile-pipelined": 0.7}[directive.placement]
+    ms *= 1 + 0.05 * abs(math.log2((directive.chunks or 6) / 6))
+    ms *= {"signal": 0.9, "signal-shadow": 0.93}.get(directive.completion, 1)
+    return ms * (0.98 if directive.issuer == "warp" else 1)
+
+
+def timed(ms):
+    return Outcome(measurements=[measurement([ms * 0.99, ms, ms * 1.01], [SEED_MS] * 3)])
+
+
+class TableCascade:
+    """Fails stream-split on every backend but GIN."""
+
+    def __init__(self, workload, lacking=None):
+        self.workload = workload
+        self.target = Target("shared-gpu", "hbm", 2, (GPU,), lacking or {})
+        self.key = MeasurementKey(GPU.name, "no tools", "shared-gpu", "hbm", 2, {}, "made up")
+        self.prepared, self.evaluated = [], []
+
+    def prepare(self, source):
+        self.prepared.append(source)
+
+    def adopt_seed(self):
+        return Outcome() if "host" in self.target.lacking else timed(SEED_MS)
+
+    def evaluate(self, source, to_beat=None):
+        self.evaluated.append(source)
+        directive = stated_directive(source)
+        if directive.placement == "stream-split" and directive.backend != "gin":
+            finding = Finding("mismatch", "buf[i] = x[/tid] \x1b[31m")
+            return Outcome(finding, log="[bold]log \x1b]0;title\x07 \udcff")
+        return timed(table_ms(directive))
+
+    def measure_limit(self, compute, exchanges):
+        return Limit(Timing(1.2, 1.1, 1.3), Timing(0.5, 0.4, 0.6), next(iter(exchanges)))
+
+    def close(self):
+        pass

@@ -1,0 +1,164 @@
+"""Real nvcc against real NCCL, the oldest that is supported and the newest. No GPU is needed."""
+
+import ctypes
+import json
+import re
+import sys
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from benchmarks.faults import FAULTS
+from engine.errors import MachineError
+from engine.evaluate import toolchain
+from engine.evaluate.build import Builder, first_error
+from engine.propose.lowering import limit_probes, lower
+from engine.space.directive import Backend, Directive
+from engine.space.pins import parse_pins
+from tests.conftest import ROOT
+from tests.sketches import NAMES, write_sketch
+
+pytestmark = pytest.mark.nvcc
+
+# Between them they take every branch of the templates.
+SPREAD = [
+    Directive.of(**parse_pins([text]))
+    for text in (
+        "backend=host,placement=tile-pipelined,chunks=3",
+        "backend=copy-engine,placement=stream-split",
+        "backend=lsa",
+        "backend=lsa,placement=tile-pipelined,completion=signal",
+        "backend=gin,placement=stream-split",
+        "backend=gin,placement=tile-pipelined,completion=signal,issuer=warp",
+        "backend=gin,completion=signal-shadow,issuer=thread",
+    )
+]
+
+
+@pytest.fixture
+def builder(build_cache):
+    with closing(Builder(toolchain.find_toolchain(), "sm_90", build_cache)) as builder:
+        yield builder
+
+
+@pytest.fixture
+def oldest_nccl(monkeypatch):
+    home = Path(sys.prefix, "oldest-nccl/nvidia/nccl")
+    assert home.is_dir(), "`make test` installs it"
+    monkeypatch.setenv("NCCL_HOME", str(home))
+
+
+def assert_all_link(builder, workload, sources):
+    builds = [builder.candidate(workload, source) for source in sources]
+    assert all(b"cuco_create" in build.result().read_bytes() for build in builds)
+
+
+def test_against_the_newest_nccl(builder, moe):
+    assert builder.toolchain.nccl.version >= (2, 32)
+    harness, plugin = builder.harness(), builder.plugin()
+    compute, exchanges = limit_probes(moe.seed, moe.spec.schedule, {})
+    lowered = [lower(moe.seed, moe.spec.schedule, each) for each in SPREAD]
+    assert_all_link(builder, moe, [moe.seed, *lowered, compute, exchanges[Backend.GIN]])
+    assert harness.result().is_file()
+    ctypes.CDLL(builder.toolchain.cudart.binary)
+    ctypes.CDLL(builder.toolchain.nccl.binary)
+    assert (
+        ctypes.c_char_p.in_dll(ctypes.CDLL(plugin.result()), "ncclRmaPlugin_v14").value
+        == b"cuco-loopback"
+    )
+
+
+def test_against_the_oldest_nccl(oldest_nccl, builder, moe):
+    assert builder.toolchain.nccl.version == toolchain.OLDEST_NCCL
+    harness = builder.harness()
+    lowered = [lower(moe.seed, moe.spec.schedule, d) for d in SPREAD if d.backend != "copy-engine"]
+    assert_all_link(builder, moe, [moe.seed, *lowered])
+    assert harness.result().is_file()
+
+
+def test_the_sketches_lower_and_build(builder, tmp_path):
+    builds = []
+    for name in NAMES:
+        sketch = write_sketch(name, tmp_path)
+        for directive in (SPREAD[0], Directive.of(backend="host")):
+            builds.append(
+                builder.candidate(sketch, lower(sketch.seed, sketch.spec.schedule, directive))
+            )
+    assert len({build.result() for build in builds}) == 8
+
+
+def test_the_cards_examples_build(builder, moe):
+    cards = "".join(path.read_text() for path in (ROOT / "knowledge").glob("*.md"))
+    builds = [
+        builder.candidate(moe, code) for code in re.findall(r"```cuda\n(.*?)```", cards, re.DOTALL)
+    ]
+    assert builds
+    assert all(build.result().is_file() for build in builds)
+
+
+def test_every_fault_still_applies_to_the_lowering(moe):
+    assert len({fault.source(moe) for fault in FAULTS.values()}) == len(FAULTS)
+
+
+def test_nvidias_wheels_alone_are_enough(monkeypatch, moe, build_cache):
+    monkeypatch.setenv(
+        "CUDA_HOME", str(next(Path(sys.prefix).glob("lib/*/site-packages/nvidia/cu13")))
+    )
+    with closing(Builder(toolchain.find_toolchain(), "sm_80", build_cache)) as builder:
+        assert builder.toolchain.cudart.binary.is_relative_to(Path(sys.prefix).resolve())
+        assert_all_link(builder, moe, [lower(moe.seed, moe.spec.schedule, SPREAD[2])])
+
+
+def test_builds_are_cached_by_content(builder, moe, build_cache):
+    first = builder.candidate(moe, moe.seed).result()
+    written = first.stat().st_mtime_ns
+    with closing(Builder(builder.toolchain, "sm_90", build_cache)) as again:
+        assert again.candidate(moe, moe.seed).result().stat().st_mtime_ns == written
+        edited = replace(moe, files=moe.files | {"projection.h": moe.files["projection.h"] + b"\n"})
+        assert again.candidate(edited, moe.seed).result() != first
+
+
+def test_a_broken_toolchain_is_not_blamed_on_the_source(builder, moe, tmp_path):
+    (tmp_path / "libnccl.so.2").write_bytes(b"\x7fELF, cut short")
+    nccl = replace(builder.toolchain.nccl, binary=tmp_path / "libnccl.so.2")
+    with closing(Builder(replace(builder.toolchain, nccl=nccl), "sm_90", tmp_path)) as broken:
+        build = broken.candidate(moe, "int fine;")
+        with pytest.raises(MachineError, match="cannot build for sm_90"):
+            build.result()
+
+
+def test_check_build_only(repo, cuco, moe, build_cache, monkeypatch):
+    monkeypatch.setattr("engine.session.project.Project.cache", lambda self: build_cache)
+    flags = ("--build-only", "--arch", "sm_90")
+    assert "pass (built, not run)" in cuco("check", "moe", *flags).stdout
+
+    def first_finding(old, new):
+        Path("mine.cu").write_text(moe.seed.replace(old, new))
+        result = json.loads(cuco("check", "moe", "mine.cu", *flags, "--json", code=1).stdout)
+        assert result["verdict"] == "fail"
+        assert result["findings"][0]["line"] == moe.seed.partition(old)[0].count("\n") + 1
+        return result["findings"][0]
+
+    assert first_finding("kScaleBlock = 128", "kScaleBlock = 64")["kind"] == "frozen"
+    assert "oops" in first_finding("kSortThreads = 256", "kSortThreads = oops")["message"]
+    assert "sm_90" in cuco("check", "moe", "--build-only", "--arch", "sm_9", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("log", "line", "message"),
+    [
+        ('./seed.cu(3): warning: x\n./seed.cu(12): error: expected a ";"', 12, 'expected a ";"'),
+        ("./seed.cu:2:10: fatal error: a.h: No such file", 2, "a.h: No such file"),
+        ("other.h(4): error: bad", None, "other.h(4): error: bad"),
+        (
+            "ld: in f\nx: undefined reference to `g'\ncollect2: error",
+            None,
+            "x: undefined reference to `g'",
+        ),
+    ],
+)
+def test_the_first_error_is_picked_from_the_log(log, line, message):
+    finding = first_error(log, "./seed.cu")
+    assert (finding.line, finding.message) == (line, message)

@@ -1,0 +1,244 @@
+"""The referee's side of the cascade, against worker processes that cheat in known ways."""
+
+import re
+import secrets
+import shlex
+import sys
+import threading
+import time
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from engine.config import MeasureSettings
+from engine.errors import InputError, MachineError
+from engine.evaluate import judge
+from engine.evaluate.cascade import Cascade
+from engine.evaluate.checks import SeedError
+from engine.evaluate.pool import WorkerPool
+from engine.evaluate.results import Limit, Timing
+from engine.evaluate.target import Target
+from engine.space.directive import Backend
+from engine.workload.load import load_workload
+from tests.table import GPU
+
+MANIFEST = """
+reference = "reference.py"
+shape.rows = 512
+check = [{ rows = { from = 3, to = 99, step = 2 } }]
+outputs.y = { tolerance = 0, reference_tolerance = 1e-6 }
+"""
+REFERENCE = "def reference(shape, inputs):\n    return [{'y': 2 * own['x']} for own in inputs]\n"
+
+
+class StandInBuilder:
+    """Its own toolchain, too. A source "builds" to a file that holds it."""
+
+    def __init__(self, folder):
+        self.folder, self.toolchain, self.env = folder, self, {}
+
+    def environment(self):
+        return self.env
+
+    def candidate(self, workload, source):
+        return self._built(secrets.token_hex(4), source)
+
+    def harness(self):
+        script = Path(__file__).with_name("stand_in_worker.py")
+        return self._built(
+            "harness", f'#!/bin/sh\nexec {shlex.join([sys.executable, str(script)])} "$@"'
+        )
+
+    def plugin(self):
+        return self._built("plugin", "")
+
+    def close(self):
+        pass
+
+    def _built(self, name, text):
+        (self.folder / name).write_text(text)
+        (self.folder / name).chmod(0o755)
+        future = Future()
+        future.set_result(self.folder / name)
+        return future
+
+
+def make_cascade(folder, seed="honest", manifest=MANIFEST, reference=REFERENCE, lacking=None):
+    for name, text in {
+        "workload.toml": manifest,
+        "seed.cu": seed,
+        "reference.py": reference,
+    }.items():
+        (folder / name).write_text(text)
+    target = Target("shared-gpu", "hbm", 2, (GPU,), lacking or {})
+    settings = MeasureSettings(rounds=6, timeout=5)
+    return closing(Cascade(load_workload(str(folder)), target, StandInBuilder(folder), settings))
+
+
+@pytest.fixture(scope="module")
+def cascade(tmp_path_factory):
+    with make_cascade(tmp_path_factory.mktemp("a workload")) as cascade:
+        cascade.adopt_seed()
+        yield cascade
+
+
+def state_of(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+    except (FileNotFoundError, ProcessLookupError):
+        return "gone"
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return condition()
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "kind", "words"),
+    [
+        ("wrong-last-rank", "mismatch", "rank 1's 'y'"),
+        ("cached", "mismatch", "elements are wrong"),
+        ("racy", "mismatch", "under delays"),
+        ("no-barrier", "mismatch", "under delays"),
+        ("two-ranks-only", "mismatch", "3 ranks"),
+        ("one-shape-only", "mismatch", "rows="),
+        ("lazy-when-timed", "mismatch", "rows=512"),
+        ("overwrites", "input-changed", "'x'"),
+        ("late", "late-write", "another stream"),
+        ("false-clock", "clock", "more than it reported"),
+        ("no-time", "clock", "impossible"),
+        ("garbled", "protocol", "garbled"),
+        ("crash", "crash", "signal 6"),
+    ],
+)
+def test_a_cheat_is_rejected(cascade, behaviour, kind, words):
+    outcome = cascade.evaluate(behaviour)
+    assert outcome.failure.kind == kind
+    assert words in outcome.failure.message
+    assert outcome.score is None
+
+
+def test_a_crash_keeps_its_log(cascade):
+    assert "last words" in cascade.evaluate("crash").log
+
+
+def test_a_hang_ends_its_whole_tree_and_the_next_candidate_runs(cascade):
+    outcome = cascade.evaluate("hang")
+    assert outcome.failure.kind == "hang"
+    child = re.search(r"child (\d+)", outcome.log)[1]
+    assert eventually(lambda: state_of(child) in ("gone", "Z"))
+    assert cascade.evaluate("honest").score == 1
+
+
+def test_the_slowest_rank_is_scored(cascade):
+    assert cascade.evaluate("slow-last-rank").score == 0.5
+
+
+def test_only_a_would_be_champion_is_measured_again(cascade):
+    assert [len(each.samples) for each in cascade.evaluate("fast", 2).measurements] == [6, 13]
+    assert [len(each.samples) for each in cascade.evaluate("fast", 5).measurements] == [6]
+
+
+def test_a_time_under_the_limit_is_measured_again_and_flagged(cascade, monkeypatch):
+    monkeypatch.setattr(cascade, "limit", Limit(Timing(2, 2, 2), Timing(1, 1, 1), "gin"))
+    outcome = cascade.evaluate("fast")
+    assert (len(outcome.measurements), outcome.score) == (2, 4)
+    assert [each.kind for each in outcome.findings] == ["under-limit"]
+    assert cascade.evaluate("honest").findings == []
+
+
+def test_the_limit_is_the_larger_of_compute_and_the_fastest_transport(cascade, monkeypatch):
+    monkeypatch.setattr(cascade, "limit", None)
+    limit = cascade.measure_limit("fast", {Backend.LSA: "slow-last-rank", Backend.GIN: "honest"})
+    assert (limit.timing.ms, limit.compute.ms, limit.transport) == (4, 1, "gin")
+
+
+def test_a_loaded_worker_is_frozen_between_orders(cascade):
+    with cascade.pool.turn(), cascade.loaded("honest") as worker:
+        worker.run(cascade.case, [1])
+        assert eventually(lambda: state_of(worker.process.popen.pid) == "T")
+
+
+def test_a_worker_sees_no_secrets(cascade, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    with closing(cascade._start_worker()) as worker:
+        worker.await_ready(60)
+        environment = Path(f"/proc/{worker.process.popen.pid}/environ").read_text()
+    assert "CUDA_MODULE_LOADING=EAGER" in environment
+    assert "dummy" not in environment
+
+
+def test_two_sessions_take_turns_on_a_card():
+    first, second = (WorkerPool(None, [GPU.uuid], 0) for _ in range(2))
+    order = []
+
+    def queue_up():
+        with second.turn():
+            order.append("second")
+
+    with first.turn():
+        waiting = threading.Thread(target=queue_up)
+        waiting.start()
+        waiting.join(0.3)
+        order.append("first")
+    waiting.join()
+    assert order == ["first", "second"]
+
+
+def test_on_the_slow_link_the_first_candidate_is_the_baseline(tmp_path):
+    with make_cascade(tmp_path, "ncclSend", lacking={Backend.HOST: "too quick"}) as cascade:
+        assert cascade.adopt_seed().measurements == []
+        assert cascade.evaluate("racy").failure
+        assert cascade.evaluate("slow-last-rank").score == 1
+        assert cascade.evaluate("honest").score == 2
+        assert cascade.evaluate("// a\nncclRecv").failure.kind == "unsupported"
+
+
+def test_a_card_that_cannot_start_is_not_blamed_on_the_seed(tmp_path):
+    with make_cascade(tmp_path) as cascade:
+        cascade._builder.env["STAND_IN_NO_CARD"] = "1"
+        with pytest.raises(MachineError, match="no CUDA-capable device"):
+            cascade.adopt_seed()
+
+
+def test_a_card_that_fails_later_is_not_blamed_on_the_candidate(tmp_path):
+    with make_cascade(tmp_path) as cascade:
+        cascade.adopt_seed()
+        cascade._reference.process.kill()
+        with pytest.raises(MachineError, match="had been running correctly"):
+            cascade.evaluate("crash")
+
+
+@pytest.mark.parametrize(
+    ("changes", "error", "words"),
+    [
+        ({"seed": "crash"}, SeedError, "seed.cu: the seed fails its own check"),
+        ({"seed": "racy"}, SeedError, "under delays"),
+        (
+            {"reference": REFERENCE.replace("2 *", "2.1 *")},
+            SeedError,
+            "disagrees with reference.py",
+        ),
+        ({"reference": "1 / 0"}, InputError, "reference.py failed: ZeroDivisionError"),
+        ({"manifest": MANIFEST.replace("outputs.y", "outputs.z")}, InputError, "outputs.z"),
+    ],
+)
+def test_a_bad_workload_is_refused(tmp_path, changes, error, words):
+    with make_cascade(tmp_path, **changes) as cascade, pytest.raises(error, match=words):
+        cascade.adopt_seed()
+
+
+def test_check_fails_a_bad_seed_and_a_slow_one(tmp_path):
+    with make_cascade(tmp_path, "racy") as cascade:
+        assert judge.run_and_judge(cascade, "racy").failure.kind == "mismatch"
+    with make_cascade(tmp_path) as cascade:
+        outcome = judge.run_and_judge(cascade, "fast")
+    assert judge.hold_to(outcome, 1.1).failure is None
+    assert judge.hold_to(outcome, 0.9).failure.kind == "slow"
+    assert judge.hold_to(replace(outcome, measurements=[]), 9).failure.kind == "unsupported"

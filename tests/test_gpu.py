@@ -1,0 +1,78 @@
+"""The whole cascade on a real card, with real NCCL."""
+
+import json
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.faults import try_faults
+from engine.config import MeasureSettings
+from engine.evaluate.cascade import open_cascade
+from engine.evaluate.checks import SeedError
+from engine.evaluate.target import Placing
+from engine.propose.lowering import lower
+from engine.space.directive import Directive
+from tests.conftest import git
+from tests.sketches import NAMES, write_sketch
+
+pytestmark = pytest.mark.gpu
+
+SPREAD = [
+    Directive.of(backend="gin", placement="tile-pipelined", chunks=3, completion="signal"),
+    Directive.of(backend="lsa", placement="stream-split"),
+    Directive.of(backend="copy-engine", placement="tile-pipelined", chunks=2),
+    Directive.of(backend="host"),
+]
+
+
+def failures(workload, cache, directives, target="shared-gpu", ranks=2):
+    sources = {str(each): lower(workload.seed, workload.spec.schedule, each) for each in directives}
+    placing, settings = Placing(target, None, ranks), MeasureSettings(rounds=6)
+    with closing(open_cascade(workload, placing, settings, lambda: cache)) as cascade:
+        for source in (workload.seed, *sources.values()):
+            cascade.prepare(source)
+        cascade.adopt_seed()
+        outcomes = {name: cascade.evaluate(source) for name, source in sources.items()}
+    return {name: (each.failure, each.log) for name, each in outcomes.items() if each.failure}
+
+
+def test_every_fault_is_caught_and_the_card_survives(build_cache):
+    result = try_faults(lambda: build_cache)
+    print(json.dumps(result))
+    assert result["missed"] == []
+    assert result["after_the_hang"] == "verified"
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_pattern_of_exchange_lowers_correctly(name, tmp_path, build_cache):
+    assert failures(write_sketch(name, tmp_path), build_cache, SPREAD) == {}
+
+
+def test_moe_on_four_ranks(moe, build_cache):
+    assert failures(moe, build_cache, SPREAD, ranks=4) == {}
+
+
+def test_a_gpu_for_each_rank(moe, build_cache):
+    assert failures(moe, build_cache, SPREAD[1:2], target="gpu", ranks=1) == {}
+
+
+def test_a_seed_that_disagrees_with_float64_is_refused(moe, build_cache):
+    wrong = moe.files["seed.cu"].replace(b"1 + __expf(-g)", b"1 + __expf(-0.9f * g)")
+    workload = replace(moe, files=moe.files | {"seed.cu": wrong})
+    with pytest.raises(SeedError, match=r"disagrees with reference\.py"):
+        failures(workload, build_cache, [])
+
+
+def test_a_search_commits_a_champion_that_checks_out(repo, cuco, build_cache):
+    (repo / ".cuco").mkdir()
+    build_cache.mkdir(exist_ok=True)
+    (repo / ".cuco/cache").symlink_to(build_cache)
+    cuco("run", "moe", "--link", "pcie", "--candidates", 3, "--seed", 1, "--headless")
+    listed = json.loads(cuco("list", "--json").stdout)
+    assert [each["status"] for each in listed] == ["verified"] * 3
+    assert listed[0]["ms"] is None
+    git("checkout", "-q", "--detach", "cuco/moe-1/best")
+    verdict = json.loads(cuco("check", "moe", "--link", "pcie", "--json").stdout)
+    assert verdict["ms"] > 0
+    assert verdict["timing"] == "measured (shared GPU)"
