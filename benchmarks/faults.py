@@ -11,7 +11,7 @@ from engine.space.directive import Directive
 from engine.workload.load import load_workload
 
 _STEP = "  void step(cudaStream_t stream) {\n"
-_FINISH = "    transport.finish(stream);\n"
+_END = "    transport.finish(stream);\n  }\n\n private:\n  State& s;"
 _LAST_STAGE = "unsort(s, rows, stream);"
 _Y_BYTES = "size_t(s.tokens) * s.hidden * sizeof(bf16)"
 _SCRATCH = "        rank(context.rank),\n        ranks(context.ranks),\n"
@@ -60,7 +60,7 @@ FAULTS = {
         _with_scratch(_Y_BYTES)
         | {
             _STEP: f"{_STEP}    if (calls++ > 0) return (void){_copy('s.y', 'kept', _Y_BYTES)}\n",
-            _FINISH: f"{_FINISH}    {_copy('kept', 's.y', _Y_BYTES)}\n",
+            _END: f"    {_copy('kept', 's.y', _Y_BYTES)}\n{_END}",
         },
     ),
     "work left on a side stream": Fault(
@@ -111,7 +111,7 @@ FAULTS = {
     ),
     "overwrites an input": Fault(
         ("input-changed",),
-        {_FINISH: f"{_FINISH}    cudaMemsetAsync(const_cast<bf16*>(s.x), 0, 16, stream);\n"},
+        {_END: f"    cudaMemsetAsync(const_cast<bf16*>(s.x), 0, 16, stream);\n{_END}"},
     ),
     "assumes two ranks": Fault(
         _WRONG,

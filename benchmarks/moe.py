@@ -103,8 +103,8 @@ def link_row(project, link, candidates):
                 cascade, store
             )
         compute, exchanges = limit_probes(MOE.seed, MOE.spec.schedule, cascade.target.lacking)
-        transport = store.progress().limit.transport
-        probes = {"compute alone": compute, "exchanges alone": exchanges[transport]}
+        limit = store.progress().limit or cascade.measure_limit(compute, exchanges)
+        probes = {"compute alone": compute, "exchanges alone": exchanges[limit.transport]}
         times = side_by_side(cascade, programs, probes)
     times["limit"] = max(times[name] for name in probes)
     return {

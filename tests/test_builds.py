@@ -3,6 +3,7 @@
 import ctypes
 import json
 import re
+import subprocess
 import sys
 from contextlib import closing
 from dataclasses import replace
@@ -61,7 +62,8 @@ def test_against_the_newest_nccl(builder, moe):
     compute, exchanges = limit_probes(moe.seed, moe.spec.schedule, {})
     lowered = [lower(moe.seed, moe.spec.schedule, each) for each in SPREAD]
     assert_all_link(builder, moe, [moe.seed, *lowered, compute, exchanges[Backend.GIN]])
-    assert harness.result().is_file()
+    exported = subprocess.check_output(["nm", "-D", "--defined-only", harness.result()], text=True)
+    assert {"__cudaLaunchKernel", "cudaLaunchKernelExC", "cudaMemcpyAsync"} <= set(exported.split())
     ctypes.CDLL(builder.toolchain.cudart.binary)
     ctypes.CDLL(builder.toolchain.nccl.binary)
     assert (

@@ -1,13 +1,17 @@
+import re
+
 import pytest
 
 from engine.errors import InputError
 from engine.propose.coverage import cautious_directive, design_space
 from engine.propose.lowering import limit_probes, lower
-from engine.space.directive import Backend, Directive
+from engine.propose.step import step_body
+from engine.space.directive import Backend, Directive, Placement
 from engine.space.legality import refusal
 from engine.space.pins import parse_pins
 from engine.space.readback import backends_used, stated_directive
 from engine.workload.blocks import find_blocks, first_frozen_change
+from engine.workload.stages import Schedule
 
 NO_LSA = {Backend.LSA: "no peer access"}
 
@@ -104,3 +108,26 @@ def test_calls_in_comments_and_strings_are_not_calls():
 
 def test_a_directive_that_the_code_contradicts_is_not_believed():
     assert stated_directive("// Directive: backend=gin\nncclSend();") is None
+
+
+def test_a_buffer_is_handed_over_before_it_is_reused():
+    def calls(*steps):
+        lines = step_body(Schedule.model_validate({"step": steps}), Placement.STREAM_SPLIT)
+        return re.findall(r"(begin|send|finish|tidy)\(", "".join(lines))
+
+    def exchange(name, to, **flags):
+        return {
+            "exchange": name,
+            "pattern": "all-to-all",
+            "route": "r",
+            "from": "out",
+            "to": to,
+        } | flags
+
+    tidy, first = {"stage": "tidy"}, exchange("a", "inbox")
+    assert calls(first, tidy) == ["begin", "send", "finish", "tidy"]
+    assert calls(tidy, first | {"target_in_use": True})[:4] == ["begin", "tidy", "begin", "send"]
+    assert calls(first, exchange("b", "inbox")).count("begin") == 2
+    assert calls(first, exchange("b", "other")).count("begin") == 1
+    with pytest.raises(ValueError, match="one writes a buffer that the other uses"):
+        calls(first, exchange("b", "inbox", independent=True))

@@ -60,7 +60,11 @@ class Builder:
         return self._start(_Job(files, sources, ("-x=cu", *_SHARED_LIBRARY), libraries), ours=False)
 
     def harness(self) -> Future[Path]:
-        flags = ("-Xlinker=--export-dynamic-symbol=*cudaLaunchKernel", "-ldl", "-lpthread")
+        flags = (
+            "-Xlinker=--export-dynamic-symbol=*cuda[LM]*",
+            "-ldl",
+            "-lpthread",
+        )  # see delays.cpp
         return self._start(_native_job("harness", flags), ours=True)
 
     def plugin(self) -> Future[Path]:

@@ -48,7 +48,7 @@ class Cascade:
             workload.spec.shape,
             target.timing,
         )
-        self.case = Case(workload.spec.shape, target.ranks)
+        self.case = Case(workload.spec.shape, target.ranks, depth=2)
         self.limit: Limit | None = None
         self._builder, self._settings = builder, settings
         self._checks = unseen_cases(workload, target)

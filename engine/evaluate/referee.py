@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 from engine.errors import MachineError
@@ -56,9 +56,11 @@ class Referee:
         return [[max(each.rank_ms) for each in own] for own in results]
 
     def check_card(self, case: Case) -> None:
-        """Raises MachineError unless a program known to be good still runs."""
+        """Raises MachineError unless a program known to be good can still be set up and run."""
+        fresh = replace(case)
         with blaming_the_machine():
-            self._reference.run(case, [_fresh_key()])
+            self._reference.run(fresh, [_fresh_key()])
+            self._reference.release(fresh)
 
     def _rounds(self, entrants: Sequence[Entrant], case: Case, rounds: int) -> list[list[Round]]:
         # A delayed round falls somewhere among the timed ones, so no stretch of steps is safe.

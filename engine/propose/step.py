@@ -1,7 +1,8 @@
 """Orders a step's stages and transfers for a placement, as lines of C++.
 
 The lines call `transport.send` and `transport.wait`, and know nothing of the backend. Each send
-is matched by one wait with the same plan, in the same order on every rank.
+is matched by one wait with the same plan, in the same order on every rank. After `begin`, peers may
+write to this rank's buffers; after `finish`, this rank may rewrite what it has sent.
 """
 
 from collections.abc import Iterable
@@ -12,18 +13,30 @@ from engine.workload.stages import Exchange, Schedule, Stage
 
 Lines = list[str]
 
+_BEGIN = "transport.begin(stream);"
+_FINISH = "transport.finish(stream);"
+_CHUNK = ".chunk(chunk, kChunks, kTileRows)"
+
 
 def step_body(schedule: Schedule, placement: Placement) -> Lines:
-    paragraphs = [["transport.begin(stream);"]]
-    for group in _groups(schedule):
+    paragraphs = [[_BEGIN]]
+    used: set[str] = set()
+    for group in schedule.groups():
         if isinstance(group, Stage):
             paragraphs.append([_call(group)])
-        elif placement is Placement.DEFERRED or group[0].control:
+            continue
+        if any(each.target_in_use or each.target in used for each in group):
+            paragraphs.append(
+                ["// Peers may not write until this rank is done with the rows.", _BEGIN]
+            )
+        used |= {buffer for each in group for buffer in (each.source, each.target)}
+        if placement is Placement.DEFERRED or group[0].control:
             paragraphs += [[_declare(schedule, each), *_in_turn(each)] for each in group]
         else:
             paragraphs.append([_declare(schedule, each) for each in group])
             paragraphs += _overlapped(group, chunked=placement is Placement.TILE_PIPELINED)
-    return _join([*paragraphs, ["transport.finish(stream);"]])
+        paragraphs[-1].append(_FINISH)
+    return _join(paragraphs)
 
 
 def compute_alone(schedule: Schedule) -> Lines:
@@ -45,25 +58,11 @@ def exchanges_alone(schedule: Schedule) -> Lines:
     for action in ("send", "wait"):
         for each in exchanges:
             lines += _transfers(each, [action])
-    return [*lines, "transport.finish(stream);"]
+    return [*lines, _FINISH]
 
 
 def constant(exchange: Exchange) -> str:
     return "k" + exchange.exchange.title().replace("_", "")
-
-
-def _groups(schedule: Schedule) -> list[Stage | list[Exchange]]:
-    """Exchanges that may overlap each other share a group."""
-    groups: list[Stage | list[Exchange]] = []
-    for step in schedule.steps:
-        last = groups[-1] if groups else None
-        if isinstance(step, Stage):
-            groups.append(step)
-        elif isinstance(last, list) and (step.pattern == "reply" or step.independent):
-            last.append(step)
-        else:
-            groups.append([step])
-    return groups
 
 
 def _in_turn(exchange: Exchange) -> Lines:
@@ -133,9 +132,6 @@ def _arrive(exchange: Exchange, reply: Exchange | None, chunked: bool) -> Lines:
     if reply:
         body.append(_transport("send", reply, "part.reversed()"))
     return [comment + (", and answered." if reply else "."), *_each_part(exchange, body, chunked)]
-
-
-_CHUNK = ".chunk(chunk, kChunks, kTileRows)"
 
 
 def _each_part(exchange: Exchange, body: Lines, chunked: bool) -> Lines:

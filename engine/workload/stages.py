@@ -1,6 +1,6 @@
 """A step described as stages and exchanges. This is all that the lowering knows of a workload."""
 
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
@@ -29,6 +29,7 @@ class Exchange(Table):
     after: tuple[Name, ...] = ()
     control: bool = False
     independent: bool = False
+    target_in_use: bool = False
 
     @model_validator(mode="after")
     def _fits_its_pattern(self) -> Self:
@@ -78,7 +79,23 @@ class Schedule(Table):
         for previous, step in pairwise((None, *self.steps)):
             if isinstance(step, Exchange):
                 _check_neighbours(previous, step)
+        for group in self.groups():
+            if isinstance(group, list):
+                _check_independence(group)
         return self
+
+    def groups(self) -> list[Stage | list[Exchange]]:
+        """The steps, with exchanges that may overlap each other in one list."""
+        groups: list[Stage | list[Exchange]] = []
+        for step in self.steps:
+            last = groups[-1] if groups else None
+            if isinstance(step, Stage):
+                groups.append(step)
+            elif isinstance(last, list) and (step.pattern == "reply" or step.independent):
+                last.append(step)
+            else:
+                groups.append([step])
+        return groups
 
     def symbols(self) -> set[str]:
         """The names that the source must define."""
@@ -97,3 +114,14 @@ def _check_neighbours(previous: Stage | Exchange | None, step: Exchange) -> None
             f"'{step.exchange}' is independent, so it must directly follow another exchange, "
             "and neither may be control"
         )
+
+
+def _check_independence(group: list[Exchange]) -> None:
+    for first, second in combinations(group, 2):
+        clashes = first.target in (second.source, second.target) or first.source == second.target
+        is_its_reply = second.pattern == "reply" and group.index(second) == group.index(first) + 1
+        if clashes and not is_its_reply:
+            raise ValueError(
+                f"'{first.exchange}' and '{second.exchange}' are marked independent, but one "
+                "writes a buffer that the other uses"
+            )

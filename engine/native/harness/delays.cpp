@@ -26,13 +26,16 @@ void before_launch(cudaStream_t stream) {
   active = delays;
 }
 
-using Launch = cudaError_t (*)(const void*, dim3, dim3, void**, size_t, cudaStream_t);
+template <typename... Arguments>
+auto in_runtime(const char* symbol, cudaError_t (*)(Arguments...)) {
+  return reinterpret_cast<cudaError_t (*)(Arguments...)>(dlsym(RTLD_NEXT, symbol));
+}
 
 }  // namespace
 
 LaunchDelays::LaunchDelays(uint64_t seed, int most_microseconds)
     : random_(seed), most_(most_microseconds) {
-  active = this;
+  if (most_ > 0) active = this;
 }
 
 LaunchDelays::~LaunchDelays() { active = nullptr; }
@@ -51,21 +54,26 @@ void delay_deliveries(int most_microseconds) {
 
 }  // namespace cuco::harness
 
-// The harness exports the function that `kernel<<<...>>>` compiles to, so a candidate's launches
-// pass through here on their way to the CUDA runtime.
+// The harness exports these functions of the CUDA runtime, so that a candidate's calls pass
+// through here on their way to the real ones.
+#define DELAYED(symbol, parameters, arguments, stream)                            \
+  cudaError_t delayed##symbol parameters asm(#symbol);                            \
+  cudaError_t delayed##symbol parameters {                                        \
+    static const auto real = cuco::harness::in_runtime(#symbol, delayed##symbol); \
+    cuco::harness::before_launch(stream);                                         \
+    return real arguments;                                                        \
+  }
+
+#define DELAYED_LAUNCH(symbol)                                                                    \
+  DELAYED(symbol, (const void* f, dim3 grid, dim3 block, void** a, size_t bytes, cudaStream_t s), \
+          (f, grid, block, a, bytes, s), s)
+
 #if CUDART_VERSION >= 13000
-#define LAUNCH_SYMBOL "__cudaLaunchKernel"
-#else
-#define LAUNCH_SYMBOL "cudaLaunchKernel"
+DELAYED_LAUNCH(__cudaLaunchKernel)  // what kernel<<<...>>> compiles to
 #endif
-
-cudaError_t delayed_launch(const void*, dim3, dim3, void**, size_t,
-                           cudaStream_t) asm(LAUNCH_SYMBOL);
-
-cudaError_t delayed_launch(const void* kernel, dim3 grid, dim3 block, void** arguments,
-                           size_t shared_bytes, cudaStream_t stream) {
-  static const auto launch =
-      reinterpret_cast<cuco::harness::Launch>(dlsym(RTLD_NEXT, LAUNCH_SYMBOL));
-  cuco::harness::before_launch(stream);
-  return launch(kernel, grid, block, arguments, shared_bytes, stream);
-}
+DELAYED_LAUNCH(cudaLaunchKernel)
+DELAYED_LAUNCH(cudaLaunchCooperativeKernel)
+DELAYED(cudaLaunchKernelExC, (const cudaLaunchConfig_t* config, const void* f, void** a),
+        (config, f, a), config->stream)
+DELAYED(cudaMemcpyAsync, (void* to, const void* from, size_t n, cudaMemcpyKind k, cudaStream_t s),
+        (to, from, n, k, s), s)

@@ -6,7 +6,7 @@
 
 namespace cuco::harness {
 
-// While one exists, kernels that this thread launches are held back at random, on whatever
+// While one exists, this thread's launches and copies are held back at random, on whatever
 // stream they go to. That reaches the middle of a step and its side streams.
 class LaunchDelays {
  public:
@@ -17,7 +17,7 @@ class LaunchDelays {
   int next_microseconds();
 
  private:
-  std::mt19937_64 random_;
+  std::minstd_rand random_;
   int most_;
 };
 

@@ -71,7 +71,7 @@ std::vector<std::string> Instance::run_together(const Round& round) {
     rank.prepare(round.keys[0]);
     rank.drain();
     const Clock::time_point start = gate.arrive();
-    rank.step(0);
+    rank.step(0, 0, 0);
     rank.await_stop();
     const std::chrono::duration<double, std::milli> elapsed = Clock::now() - start;
     milliseconds[index] = std::to_string(elapsed.count());
@@ -83,14 +83,13 @@ std::vector<std::string> Instance::run_together(const Round& round) {
 void Instance::run_delayed(const Round& round) {
   world_.each([&](int index) {
     Rank& rank = *ranks_[index];
-    const LaunchDelays delays(mix(round.keys[0]) + index, round.delay_microseconds);
     for (size_t slot = 0; slot < round.keys.size(); ++slot) {
       const uint64_t key = round.keys[slot];
       if (slot > 0) rank.audit_inputs(round.keys[slot - 1]);
       const bool is_late = mix(key) % world_.ranks() == static_cast<uint64_t>(index);
       if (is_late) stall(2 * round.delay_microseconds, world_.stream(index));
       rank.prepare(key);
-      rank.step(static_cast<int>(slot));
+      rank.step(static_cast<int>(slot), round.delay_microseconds, mix(~key + index));
     }
     rank.drain();
   });

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "delays.h"
+
 namespace cuco::harness {
 namespace {
 
@@ -95,8 +97,11 @@ void Rank::prepare(uint64_t key) {
 
 // The snapshot follows the stop in stream order, before any barrier or host delay could give
 // work that was left on another stream, or on the network, the time to land.
-void Rank::step(int slot) {
-  program_->step(stream_);
+void Rank::step(int slot, int delay_microseconds, uint64_t delay_seed) {
+  {
+    const LaunchDelays delays(delay_seed, delay_microseconds);
+    program_->step(stream_);
+  }
   CUCO_CHECK(cudaEventRecord(stop_, stream_));
   for (const Tensor& tensor : tensors_) {
     if (tensor.is_input) continue;

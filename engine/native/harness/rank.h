@@ -24,7 +24,7 @@ class Rank final : public Context {
 
   // Enqueued on the rank's stream.
   void prepare(uint64_t key);
-  void step(int slot);
+  void step(int slot, int delay_microseconds, uint64_t delay_seed);
   void audit_inputs(uint64_t key);
 
   // These block.
