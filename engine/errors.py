@@ -32,6 +32,13 @@ class VersionError(MachineError):
     exit_code = InputError.exit_code
 
 
+def store_error(error: Exception, store: object = "the session's store") -> InputError:
+    return InputError(
+        f"{store} cannot be used: {error}",
+        "Check the disk and the file's permissions. The session's commits are safe in git.",
+    )
+
+
 def choices(wrong: str, valid: Iterable[str]) -> str:
     """A remedy for a misspelt name."""
     names = list(valid)

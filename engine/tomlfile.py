@@ -49,9 +49,9 @@ def _explain(path: Path, model: type[Table], problem: ErrorDetails, manual: str)
 
 
 def _dotted(location: tuple[int | str, ...]) -> str:
-    """Capitalised parts name the member of a union, and are no part of the file."""
+    """Parts in angle brackets name the member of a union, and are no part of the file."""
     parts = [f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in location]
-    return "".join(part for part in parts if not part[1:2].isupper()).lstrip(".")
+    return "".join(part for part in parts if not part.startswith(".<")).lstrip(".")
 
 
 def _keys_beside(schema: dict[str, Any], location: tuple[int | str, ...]) -> list[str]:
@@ -59,8 +59,8 @@ def _keys_beside(schema: dict[str, Any], location: tuple[int | str, ...]) -> lis
     tables = schema.get("$defs", {})
     node = schema
     for part in location[:-1]:
-        if part in tables:
-            node = tables[part]
+        if str(part).startswith("<"):
+            node = tables.get(str(part).strip("<>"), node)
             continue
         inner = node.get("items") or node.get("additionalProperties")
         node = node.get("properties", {}).get(part) or inner or node

@@ -23,6 +23,8 @@ from tests.sketches import NAMES, write_sketch
 
 pytestmark = pytest.mark.nvcc
 
+ENTRY = 'extern "C" void cuco_create() {}\n'
+
 # Between them they take every branch of the templates.
 SPREAD = [
     Directive.of(**parse_pins([text]))
@@ -94,7 +96,8 @@ def test_the_sketches_lower_and_build(builder, tmp_path):
 def test_the_cards_examples_build(builder, moe):
     cards = "".join(path.read_text() for path in (ROOT / "knowledge").glob("*.md"))
     builds = [
-        builder.candidate(moe, code) for code in re.findall(r"```cuda\n(.*?)```", cards, re.DOTALL)
+        builder.candidate(moe, code + ENTRY)
+        for code in re.findall(r"```cuda\n(.*?)```", cards, re.DOTALL)
     ]
     assert builds
     assert all(build.result().is_file() for build in builds)
@@ -126,7 +129,7 @@ def test_a_broken_toolchain_is_not_blamed_on_the_source(builder, moe, tmp_path):
     (tmp_path / "libnccl.so.2").write_bytes(b"\x7fELF, cut short")
     nccl = replace(builder.toolchain.nccl, binary=tmp_path / "libnccl.so.2")
     with closing(Builder(replace(builder.toolchain, nccl=nccl), "sm_90", tmp_path)) as broken:
-        build = broken.candidate(moe, "int fine;")
+        build = broken.candidate(moe, ENTRY)
         with pytest.raises(MachineError, match="cannot build for sm_90"):
             build.result()
 
@@ -164,3 +167,21 @@ def test_check_build_only(repo, cuco, moe, build_cache, monkeypatch):
 def test_the_first_error_is_picked_from_the_log(log, line, message):
     finding = first_error(log, "./seed.cu")
     assert (finding.line, finding.message) == (line, message)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("CUCO_WORKLOAD(State, Schedule)", "", "no CUCO_WORKLOAD"),
+        ("int from, int)", "int from)", "[schedule] does not fit the source"),
+        ("void gemm(", "oops gemm(", 'identifier "oops" is undefined'),
+    ],
+)
+def test_check_finds_a_seed_that_could_not_run(
+    tmp_path, cuco, build_cache, monkeypatch, old, new, words
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("engine.evaluate.build.default_cache", lambda: build_cache)
+    sketch = write_sketch("gemm_allgather", tmp_path)
+    sketch.seed_path.write_text(sketch.seed.replace(old, new))
+    assert words in cuco("check", sketch.folder, "--build-only", "--arch", "sm_90", code=1).stdout

@@ -1,4 +1,5 @@
 import json
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -228,10 +229,29 @@ def test_a_newer_or_damaged_store_is_refused(cuco, repo):
     change_store("UPDATE _sqlite_migrations SET name = '999_future'")
     assert "newer cuco" in cuco("status", code=2).stderr
     (repo / ".cuco/sessions/moe-1/store.db").write_bytes(b"not a database" * 100)
-    assert "cannot be opened" in cuco("list", code=2).stderr
+    assert "cannot be used" in cuco("list", code=2).stderr
+    (repo / ".cuco/sessions/moe-1/store.db").unlink()
+    assert "is missing" in cuco("sessions").stderr
 
 
 def test_network_file_systems_are_recognised():
     mounts = "/dev/a / ext4 rw\nhost:/x /home/a\\040b nfs4 rw\n/dev/b /home/a\\040b/local xfs rw\n"
     assert on_network(Path("/home/a b/repo"), mounts)
     assert not on_network(Path("/home/a b/local/repo"), mounts)
+
+
+def test_a_name_taken_meanwhile_is_passed_over(cuco, status, monkeypatch):
+    create = TableCascade.__init__
+
+    def take_the_name(self, *arguments):
+        Path(".cuco/sessions/moe-1").mkdir(parents=True)
+        create(self, *arguments)
+
+    monkeypatch.setattr(TableCascade, "__init__", take_the_name)
+    cuco("run", "moe", "--candidates", 1)
+    assert status()["session"] == "moe-2"
+
+
+def test_a_folder_with_a_bundled_name_is_not_passed_over(cuco, moe):
+    shutil.copytree(moe.folder, "moe")
+    assert "Write ./moe" in cuco("run", "moe", code=2).stderr

@@ -9,6 +9,7 @@ import pytest
 from engine.session.gitrepo import GitRepo
 from engine.session.history import History
 from engine.session.project import Project
+from engine.session.store import Store
 from tests.conftest import git
 
 SEED = "workloads/moe/seed.cu"
@@ -134,16 +135,13 @@ def test_objects_end_up_packed(repo, run):
 
 
 def test_the_store_alone_gives_the_same_commits_again(repo, run):
-    verified = [each["id"] for each in run(candidates=20) if each["commit"]]
+    run(candidates=20)
     tips = git("rev-parse", "cuco/s/all", "cuco/s/best")
     git("branch", "-qD", "cuco/s/all", "cuco/s/best")
     git("gc", "-q", "--prune=now")
     git("commit", "-q", "--allow-empty", "-m", "HEAD moves on")
     with closing(Project.find().open("s")) as store:
-        history = History(GitRepo(Path.cwd()), store)
-        for number in verified:
-            history.record(number)
-        history.publish()
+        History(GitRepo(Path.cwd()), store).settle()
     assert git("rev-parse", "cuco/s/all", "cuco/s/best") == tips
     git("fsck", "--strict")
 
@@ -152,10 +150,64 @@ def test_a_branch_that_is_checked_out_is_not_moved(repo, run):
     seed = run()[0]["commit"]
     git("checkout", "-q", "cuco/s/best")
     head = git("rev-parse", "HEAD")
-    assert not GitRepo(repo).move_branch("cuco/s/best", seed)
+    assert GitRepo(repo).move_branch("cuco/s/best", seed) == "it is checked out"
     assert git("rev-parse", "HEAD") == head
 
 
 def test_a_branch_named_cuco_is_in_the_way(repo, cuco):
     git("branch", "cuco")
     assert "git branch -m cuco" in cuco("run", "moe", code=2).stderr
+
+
+def test_an_interruption_before_the_commit_still_commits(repo, cuco, listed, monkeypatch):
+    finish = Store.finish
+
+    def finish_and_stop(self, number, outcome):
+        finish(self, number, outcome)
+        if number == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Store, "finish", finish_and_stop)
+    cuco("run", "moe", code=1)
+    assert git("rev-parse", "cuco/moe-1/best") == listed()[1]["commit"]
+
+
+def test_a_stale_lock_costs_no_candidate(repo, cuco, listed):
+    (repo / ".git/refs/heads/cuco/s").mkdir(parents=True)
+    (repo / ".git/refs/heads/cuco/s/best.lock").touch()
+    result = cuco("run", "moe", "--session", "s", "--candidates", 2)
+    assert f"git branch -f cuco/s/best {listed()[1]['commit'][:12]}" in result.stderr
+
+
+@pytest.mark.parametrize("attributes", ["* text=auto\n", "* -text\n"])
+def test_line_ends_are_stored_as_git_would(repo, run, moe, attributes):
+    (repo / ".gitattributes").write_text(attributes)
+    for name, data in moe.files.items():
+        (repo / name).write_bytes(data.replace(b"\n", b"\r\n"))
+    git("add", ".")
+    git("commit", "-qm", "Saved on Windows")
+    assert git("diff", "HEAD", run(workload=".")[0]["commit"]) == ""
+
+
+def test_a_workload_from_elsewhere_replaces_nothing(repo, tmp_path, run, moe):
+    (repo / "workloads/layer").mkdir(parents=True)
+    (repo / "workloads/layer/seed.cu").write_text("another")
+    git("add", ".")
+    git("commit", "-qm", "Another layer")
+    run(workload=shutil.copytree(moe.folder, tmp_path / "layer"))
+    changed = git("diff", "--name-only", "HEAD", "cuco/s/best").split()
+    assert {str(Path(path).parent) for path in changed} == {"workloads/layer-2"}
+
+
+def test_a_workload_in_a_submodule_is_refused(repo, cuco, moe):
+    shutil.copytree(moe.folder, repo / "lib/layer")
+    git("update-index", "--add", "--cacheinfo", f"160000,{git('rev-parse', 'HEAD')},lib")
+    git("commit", "-qm", "A submodule")
+    assert "in the submodule lib" in cuco("run", "lib/layer", code=2).stderr
+
+
+def test_a_shared_repository_stays_writable(tmp_path, monkeypatch, run):
+    monkeypatch.chdir(tmp_path)
+    git("init", "-q", "--shared=group")
+    run()
+    assert all(path.stat().st_mode & 0o020 for path in Path(".git/objects").iterdir())

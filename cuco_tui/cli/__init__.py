@@ -1,6 +1,10 @@
 """The `cuco` command. Commands import the engine only when they run, so that help is instant."""
 
 import errno
+import io
+import signal
+import sqlite3
+import sys
 from typing import Any
 
 import click
@@ -9,7 +13,7 @@ from cuco_tui.cli.browse import diff, list_candidates, sessions, show, status
 from cuco_tui.cli.check import check
 from cuco_tui.cli.doctor import doctor
 from cuco_tui.cli.run import run
-from engine.errors import CucoError
+from engine.errors import CucoError, store_error
 
 
 class _Cuco(click.Group):
@@ -18,6 +22,8 @@ class _Cuco(click.Group):
             return super().invoke(ctx)
         except CucoError as error:
             failure = error
+        except sqlite3.Error as error:
+            failure = store_error(error)
         except OSError as error:
             if error.errno == errno.EPIPE:  # click ends quietly when a pager closes
                 raise
@@ -42,3 +48,8 @@ def main() -> None:
 
     Every verified version is committed to git. Start with `cuco doctor`, then `cuco run moe`.
     """
+    for number in (signal.SIGTERM, signal.SIGHUP):  # so that compilers and workers are ended too
+        if signal.getsignal(number) is signal.SIG_DFL:  # nohup's choice stands
+            signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal that is not UTF-8 lacks our marks

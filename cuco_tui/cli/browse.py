@@ -1,12 +1,13 @@
 """Commands that read a session."""
 
+import sqlite3
 import sys
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from cuco_tui.cli import options
-from engine.errors import InputError
+from engine.errors import InputError, store_error
 
 if TYPE_CHECKING:
     from engine.session.store import Store
@@ -73,6 +74,8 @@ def sessions(as_json: bool) -> None:
             rows.append(_status_json(_open(name)))
         except InputError as error:  # one unreadable store does not hide the others
             output.print_error(error)
+        except sqlite3.Error as error:
+            output.print_error(store_error(error, f"the store of {name}"))
     if as_json:
         output.print_json(rows)
     elif rows:

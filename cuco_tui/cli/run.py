@@ -1,6 +1,5 @@
 """`cuco run`."""
 
-import signal
 from typing import TYPE_CHECKING
 
 import click
@@ -67,9 +66,6 @@ def run(
         pins=parse_pins(pins),
         name=session,
     )
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:  # nohup's choice stands
-            signal.signal(number, signal.default_int_handler)
     with open_session(project, request) as opened:
         try:
             with LiveProgress(opened.store) as progress:

@@ -125,6 +125,7 @@ def _results(
         ("limit", limit and f"{timing(limit.timing)}  {bound} alone"),
         ("speed-up", f"{best.measurement.score:.2f}x over {over}"),
         ("share hidden", None if share is None else f"{share:.0%}"),
+        ("commit", best.commit and best.commit[:12]),
         ("branch", branch(store.setup.name, "best")),
     ]
 

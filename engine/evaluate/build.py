@@ -20,6 +20,7 @@ from engine.workload.blocks import encode
 from engine.workload.load import Workload
 
 _TIMEOUT_SECONDS = 600
+_ENTRY = "cuco_create"
 _INTERFACE = ".cuco-include"
 _SHARED_LIBRARY = ("-shared", "-Xcompiler=-fPIC", "-Xlinker=--no-undefined")
 _CANARY = b'#include "cuco.h"\n#include <nccl_device.h>\n__global__ void canary() {}\n'
@@ -57,14 +58,12 @@ class Builder:
         files = workload.files | {workload.spec.source: encode(source)}
         libraries = tuple(getattr(self.toolchain, name) for name in workload.spec.libraries)
         sources = (f"./{workload.spec.source}",)
-        return self._start(_Job(files, sources, ("-x=cu", *_SHARED_LIBRARY), libraries), ours=False)
+        flags = ("-x=cu", *_SHARED_LIBRARY, f"-Xlinker=--require-defined={_ENTRY}")
+        return self._start(_Job(files, sources, flags, libraries), ours=False)
 
     def harness(self) -> Future[Path]:
-        flags = (
-            "-Xlinker=--export-dynamic-symbol=*cuda[LM]*",
-            "-ldl",
-            "-lpthread",
-        )  # see delays.cpp
+        # Exports the CUDA calls that delays.cpp stands in for.
+        flags = ("-Xlinker=--export-dynamic-symbol=*cuda[LM]*", "-ldl", "-lpthread")
         return self._start(_native_job("harness", flags), ours=True)
 
     def plugin(self) -> Future[Path]:
@@ -150,6 +149,8 @@ def first_error(log: str, source: str) -> Finding:
         ):
             own = Path(match[1]) == Path(source)
             return Finding("build", match[3] if own else text, int(match[2]) if own else None)
+    if f"required symbol `{_ENTRY}'" in log:
+        return Finding("build", "the source has no CUCO_WORKLOAD(State, Schedule) line")
     lines = log.strip().splitlines()
     hints = [text for text in lines if "undefined reference" in text or "error" in text]
     return Finding("build", (hints or lines)[0].strip())

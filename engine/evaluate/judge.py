@@ -5,14 +5,15 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from engine.errors import InputError
+from engine.errors import InputError, MachineError
 from engine.evaluate.build import Builder
 from engine.evaluate.cascade import Cascade
 from engine.evaluate.checks import SeedError, check_backends
 from engine.evaluate.gpus import find_gpus
 from engine.evaluate.results import Finding, Outcome, RejectedError
-from engine.evaluate.toolchain import architectures, find_toolchain
-from engine.space.directive import Backend
+from engine.evaluate.toolchain import Compiler, architectures, find_toolchain
+from engine.propose.lowering import lower
+from engine.space.directive import Backend, Directive
 from engine.workload.blocks import first_frozen_change
 from engine.workload.load import Workload
 
@@ -26,17 +27,32 @@ def frozen_text_finding(workload: Workload, source: str, file: str) -> Finding |
 def build_only(
     workload: Workload, source: str, arch: str | None, cache: Callable[[], Path]
 ) -> Outcome:
-    toolchain = find_toolchain()
-    if arch is not None and arch.rstrip("af") not in (known := architectures(toolchain.nvcc)):
-        raise InputError(f"nvcc cannot build for '{arch}'", f"Choose from: {', '.join(known)}.")
-    with closing(Builder(toolchain, arch or find_gpus()[0].arch, cache())) as builder:
-        builds = [builder.candidate(workload, source), builder.harness()]
-        try:
-            for build in builds:
+    """For the seed it also builds generation 0, which holds [schedule] to the source."""
+    toolchain, schedule = find_toolchain(), workload.spec.schedule
+    with closing(Builder(toolchain, _architecture(toolchain.nvcc, arch), cache())) as builder:
+        own, harness, zero = builder.candidate(workload, source), builder.harness(), None
+        if schedule and source == workload.seed:
+            zero = builder.candidate(workload, lower(source, schedule, Directive.of(backend="lsa")))
+        for build in filter(None, (own, harness, zero)):
+            try:
                 build.result()
-        except RejectedError as error:
-            return Outcome(error.finding, log=error.log)
+            except RejectedError as error:
+                misfit = Finding("build", f"[schedule] does not fit the source: {error}")
+                return Outcome(misfit if build is zero else error.finding, log=error.log)
     return Outcome()
+
+
+def _architecture(nvcc: Compiler, wanted: str | None) -> str:
+    if wanted is None:
+        try:
+            return find_gpus()[0].arch
+        except MachineError as error:
+            raise MachineError(error.cause, "Name an architecture, as in --arch sm_90.") from None
+    known = architectures(nvcc)
+    with_own_features = [f"{each}a" for each in known if int(each[3:]) >= 90]
+    if wanted not in known + with_own_features:
+        raise InputError(f"nvcc cannot build for '{wanted}'", f"Choose from: {', '.join(known)}.")
+    return wanted
 
 
 def run_and_judge(cascade: Cascade, source: str) -> Outcome:

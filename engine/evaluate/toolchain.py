@@ -14,7 +14,7 @@ from engine.errors import MachineError, VersionError
 Version = tuple[int, ...]
 
 OLDEST_NCCL = (2, 28, 9)
-INSTALL_EXTRA = "Run `pip install '.[cuda]'` in cuco-tui's folder"
+INSTALL_EXTRA = "Run `pip install 'cuco-tui[cuda]'`"
 UPGRADE_NCCL = "Run `pip install --upgrade nvidia-nccl-cu13`, or set NCCL_HOME to a newer one."
 
 _SYSTEM = (Path("/usr/local/cuda"), Path("/usr/local"), Path("/usr"))

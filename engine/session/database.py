@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
-from engine.errors import InputError
+from engine.errors import InputError, store_error
 from engine.session.migrations import migrations
 
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "fuse", "9p")
@@ -23,10 +23,7 @@ def open_database(path: Path) -> Database:
             raise InputError(f"{path} was written by a newer cuco", "Upgrade cuco-tui to open it.")
         migrations.apply(db)
     except sqlite3.DatabaseError as error:
-        raise InputError(
-            f"{path} cannot be opened: {error}",
-            "Check the disk and the file's permissions. The session's commits are safe in git.",
-        ) from None
+        raise store_error(error, path) from None
     return db
 
 

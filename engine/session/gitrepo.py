@@ -4,6 +4,7 @@ import hashlib
 import os
 import tempfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,19 @@ class GitRepo:
     def tree_of(self, commit: str) -> str:
         return self._run("rev-parse", f"{commit}^{{tree}}")
 
+    def mode_at(self, commit: str | None, path: str) -> str | None:
+        """None if there is no commit, or it has nothing there."""
+        if commit is None or path == ".":
+            return None
+        return self._run("--literal-pathspecs", "ls-tree", commit, "--", path)[:6] or None
+
+    def drops_cr(self, path: str, data: bytes) -> bool:
+        """Whether `git add` would store these bytes with LF line ends."""
+        if b"\r\n" not in data:
+            return False
+        stored = self._run_on(data, "hash-object", "--stdin", f"--path={path}")
+        return stored == self._run_on(data.replace(b"\r\n", b"\n"), "hash-object", "--stdin")
+
     def with_file(self, tree: str | None, path: str, data: bytes) -> str:
         """A new tree that differs from `tree` in one file."""
         first, _, rest = path.partition("/")
@@ -67,22 +81,24 @@ class GitRepo:
         lines += [f"{role} {identity} {when} +0000" for role in ("author", "committer")]
         return self._write("commit", "\n".join([*lines, "", message]).encode(errors="replace"))
 
-    def move_branch(self, branch: str, commit: str) -> bool:
-        """Refuses a branch that is checked out, because moving it would move someone's HEAD."""
-        if self._run("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}"):
-            return False
-        self._run("-c", "core.hooksPath=/dev/null", "update-ref", f"refs/heads/{branch}", commit)
+    def move_branch(self, branch: str, commit: str) -> str | None:
+        """Returns what kept it from moving, if anything did."""
+        ref = f"refs/heads/{branch}"
+        if self._run("for-each-ref", "--format=%(worktreepath)", ref):
+            return "it is checked out"  # moving it would move someone's HEAD
+        try:
+            self._run("-c", "core.hooksPath=/dev/null", "update-ref", ref, commit)
+        except CucoError as error:
+            return error.detail.partition("\n")[0]
         if len(self._loose) >= _PACK_EVERY:
             self.pack()
-        return True
+        return None
 
     def pack(self) -> None:
         if not self._loose:
             return
-        with tempfile.TemporaryFile("w+") as names:
-            print(*self._loose, sep="\n", file=names)
-            names.seek(0)
-            self._run("pack-objects", "--quiet", str(self._objects / "pack/pack"), istream=names)
+        names = "".join(f"{name}\n" for name in self._loose).encode()
+        self._run_on(names, "pack-objects", "--quiet", str(self._objects / "pack/pack"))
         while self._loose:
             self._loose_path(self._loose.pop()).unlink(missing_ok=True)
 
@@ -103,7 +119,9 @@ class GitRepo:
         name = hashlib.new(self._hash, data).hexdigest()
         path = self._loose_path(name)
         if not path.exists():
-            path.parent.mkdir(exist_ok=True)
+            with suppress(FileExistsError):
+                path.parent.mkdir()
+                path.parent.chmod(self._objects.stat().st_mode)  # the repository may be shared
             with tempfile.NamedTemporaryFile(
                 dir=path.parent, prefix="tmp_obj_", delete=False
             ) as file:
@@ -122,6 +140,12 @@ class GitRepo:
         except CucoError:
             return None
 
+    def _run_on(self, data: bytes, *arguments: str) -> str:
+        with tempfile.TemporaryFile() as file:
+            file.write(data)
+            file.seek(0)
+            return self._run(*arguments, istream=file)
+
     def _run(self, *arguments: str, **options: Any) -> str:
         try:
             return str(self._git.execute(["git", *arguments], **options))
@@ -129,5 +153,5 @@ class GitRepo:
             raise CucoError(
                 f"`git {' '.join(arguments)}` failed",
                 "Mend what git reports. Every result is still in the session's store.",
-                str(error.stderr).strip(),
+                str(error.stderr).strip().removeprefix("stderr: '").removesuffix("'"),
             ) from None

@@ -21,7 +21,7 @@ class History:
         self._repo, self._store = repo, store
         self._setup, self._key = store.setup, store.progress().key
         self._seed_tree: str | None = None
-        self._all: str | None = None
+        self._merges: dict[int, str] = {}  # the `all` branch after each candidate, in order
         self._published: dict[str, str] = {}
 
     def record(self, number: int) -> None:
@@ -32,38 +32,55 @@ class History:
         parent = self._nearest_commit(candidate.parent)
         parents = [parent] if parent else []
         commit = self._repo.commit(tree, parents, identity, when, self._message(candidate))
-        if self._all is None:
-            self._all = commit
-        else:
-            message = f"Merge candidate {number}\n"
-            self._all = self._repo.commit(tree, [self._all, commit], identity, when, message)
         self._store.set_commit(number, commit)
+        if previous := self._all():
+            message = f"Merge candidate {number}\n"
+            commit = self._repo.commit(tree, [previous, commit], identity, when, message)
+        self._merges[number] = commit
 
     def publish(self) -> list[str]:
-        """Moves the branches, and returns those that must wait because they are checked out."""
+        """Moves the branches. Returns a warning for each that must wait for the next call."""
         champion = self._store.champion()
-        tips = {"all": self._all, "best": champion.commit if champion else None}
-        waiting = []
+        tips = {"all": self._all(), "best": champion.commit if champion else None}
+        warnings = []
         for which, commit in tips.items():
             if commit is None or self._published.get(which) == commit:
                 continue
-            if self._repo.move_branch(name := branch(self._setup.name, which), commit):
-                self._published[which] = commit
+            if obstacle := self._repo.move_branch(name := branch(self._setup.name, which), commit):
+                warnings.append(
+                    f"{name} was left behind ({obstacle}). When that is mended, run "
+                    f"`git branch -f {name} {commit[:12]}`"
+                )
             else:
-                waiting.append(name)
-        return waiting
+                self._published[which] = commit
+        return warnings
 
-    def close(self) -> None:
+    def settle(self) -> list[str]:
+        """Commits whatever the store has and git lacks, as after an interruption."""
+        verified = (each for each in self._store.candidates() if each.status is Status.VERIFIED)
+        for candidate in sorted(verified, key=lambda each: each.finished or 0):
+            if candidate.id not in self._merges:
+                self.record(candidate.id)
         self._repo.pack()
+        return self.publish()
+
+    def _all(self) -> str | None:
+        return next(reversed(self._merges.values()), None)
 
     def _tree(self, candidate: Candidate) -> str:
-        base, path = self._setup.git, self._setup.path_of
         if self._seed_tree is None:
-            self._seed_tree = self._repo.tree_of(base.head) if base.head else None
+            head = self._setup.git.head
+            tree = self._repo.tree_of(head) if head else None
             for file, data in self._store.files().items():
-                self._seed_tree = self._repo.with_file(self._seed_tree, path(file), data)
+                tree = self._with_file(tree, file, data)
+            self._seed_tree = tree
         source = encode(self._store.source(candidate.id))
-        return self._repo.with_file(self._seed_tree, path(self._setup.source), source)
+        return self._with_file(self._seed_tree, self._setup.source, source)
+
+    def _with_file(self, tree: str | None, file: str, data: bytes) -> str:
+        if file in self._setup.git.lf_files:
+            data = data.replace(b"\r\n", b"\n")
+        return self._repo.with_file(tree, self._setup.path_of(file), data)
 
     def _nearest_commit(self, number: int | None) -> str | None:
         while number is not None:

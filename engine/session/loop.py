@@ -53,13 +53,12 @@ class Loop:
     def run(self) -> None:
         try:
             self._store.set_state(State.FINISHED, self._run())
-        except (CucoError, KeyboardInterrupt) as error:
+        except BaseException as error:
             self._store.set_state(State.STOPPED, str(error) or "interrupted")
             raise
         finally:
-            self._history.close()
-        for name in self._history.publish():
-            self._observer.warn(f"{name} is checked out, so it was left where it was")
+            for warning in self._history.settle():
+                self._observer.warn(warning)
 
     def _run(self) -> str:
         """Returns why it ended."""

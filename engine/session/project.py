@@ -68,7 +68,7 @@ class Project:
         return [path.parent.name for path in sorted(markers, key=Path.read_text)]
 
     def used_names(self) -> set[str]:
-        return {path.name for path in (self.root / ".cuco/sessions").glob("*/")}
+        return {path.name for path in (self.root / ".cuco/sessions").glob("*")}
 
     def open(self, name: str | None) -> Store:
         names = self.session_names()
@@ -76,18 +76,24 @@ class Project:
             raise InputError(f"{self.root} has no sessions", "Start one with `cuco run moe`.")
         if name is not None and name not in names:
             raise InputError(f"there is no session '{name}'", choices(name, names))
-        return Store(self.root / ".cuco/sessions" / (name or names[-1]) / _STORE)
+        path = self.root / ".cuco/sessions" / (name or names[-1]) / _STORE
+        if not path.is_file() or not path.stat().st_size:
+            raise InputError(f"{path} is missing or empty", "Restore it, or delete its folder.")
+        return Store(path)
+
+    def claim(self, name: str) -> bool:
+        try:
+            (self._state_folder("sessions") / name).mkdir()
+        except FileExistsError:
+            return False
+        return True
 
     @contextmanager
     def new_session(
         self, setup: Setup, key: MeasurementKey, files: Mapping[str, bytes]
     ) -> Iterator[Store]:
-        """Its engine counts as alive until the block ends."""
+        """Claim its name first. Its engine counts as alive until the block ends."""
         folder = self._state_folder("sessions") / setup.name
-        try:
-            folder.mkdir()
-        except FileExistsError:
-            raise InputError(f"{folder} already exists", "Choose another --session.") from None
         with FileLock(folder / _LOCK), closing(Store(folder / _STORE)) as store:
             store.begin(setup, key, files)
             # Written last, so that readers never meet a session that is half made.

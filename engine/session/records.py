@@ -36,6 +36,7 @@ class GitBase:
     head: str | None
     identity: str
     folder: str
+    lf_files: tuple[str, ...]  # those that git is set to store without carriage returns
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 from engine.config import Config
@@ -11,11 +11,12 @@ from engine.errors import InputError
 from engine.evaluate.cascade import Cascade, open_cascade
 from engine.evaluate.target import Placing
 from engine.propose.coverage import design_space
+from engine.session.base import choose_base
 from engine.session.gitrepo import GitRepo
 from engine.session.history import PREFIX, History
 from engine.session.loop import Loop, Observer
 from engine.session.project import Project, check_session_name
-from engine.session.records import GitBase, Setup
+from engine.session.records import Setup
 from engine.session.store import Store
 from engine.space.pins import Pins
 from engine.workload.load import Workload
@@ -48,15 +49,17 @@ def open_session(project: Project, request: Request) -> Iterator[Session]:
     """Mistakes in the request are reported before the machine's, and before anything is written."""
     workload, repo = request.workload, GitRepo(project.root)
     design_space({}, request.pins)
-    setup = describe(project, repo, request)
+    setup = _describe(project, repo, request)
     cascade = open_cascade(workload, request.placing, request.config.measure, project.cache)
     with closing(cascade):
         design_space(cascade.target.lacking, request.pins)
+        while not project.claim(setup.name):  # another run has taken it meanwhile
+            setup = replace(setup, name=_free_name(project, repo, request))
         with project.new_session(setup, cascade.key, workload.files) as store:
             yield Session(store, cascade, repo)
 
 
-def describe(project: Project, repo: GitRepo, request: Request) -> Setup:
+def _describe(project: Project, repo: GitRepo, request: Request) -> Setup:
     workload = request.workload
     return Setup(
         name=_free_name(project, repo, request),
@@ -65,7 +68,7 @@ def describe(project: Project, repo: GitRepo, request: Request) -> Setup:
         config=request.config,
         seed=request.seed,
         pins=request.pins,
-        git=GitBase(repo.head(), repo.identity(), workload.home_in(project.root)),
+        git=choose_base(repo, project.root, workload),
     )
 
 

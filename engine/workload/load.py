@@ -32,11 +32,6 @@ class Workload:
     def seed_path(self) -> Path:
         return self.folder / self.spec.source
 
-    def home_in(self, root: Path) -> str:
-        """The folder that its files have in the repository's commits."""
-        inside = self.folder.is_relative_to(root) and self.folder.parent != bundled("workloads")
-        return self.folder.relative_to(root).as_posix() if inside else f"workloads/{self.name}"
-
 
 def bundled_names() -> list[str]:
     return sorted(path.parent.name for path in bundled("workloads").glob(f"*/{MANIFEST}"))
@@ -44,6 +39,8 @@ def bundled_names() -> list[str]:
 
 def load_workload(name: str, root: Path | None = None) -> Workload:
     folder = _locate(name, root).resolve()
+    if not str(folder).isprintable():
+        raise InputError(f"{folder} has a character that is not text", "Rename the folder.")
     spec = read_toml(folder / MANIFEST, Spec, _MANUAL)
     spec = spec.model_copy(update={"source": _inside(folder, spec.source)})
     files = {MANIFEST: read_bytes(folder / MANIFEST)}
@@ -53,13 +50,20 @@ def load_workload(name: str, root: Path | None = None) -> Workload:
         _read_with_includes(folder, file, files)
     workload = Workload(folder.name, folder, spec, files)
     _check_seed(workload)
+    _check_reference(workload)
     return workload
 
 
 def _locate(name: str, root: Path | None) -> Path:
     if name in bundled_names():
         own = root / "workloads" / name if root else None
-        return own if own and (own / MANIFEST).is_file() else bundled("workloads") / name
+        folder = own if own and (own / MANIFEST).is_file() else bundled("workloads") / name
+        if Path(name, MANIFEST).is_file() and not folder.samefile(name):
+            raise InputError(
+                f"'{name}' could mean the folder here, or {folder}",
+                f"Write ./{name} for the one here, or the other's whole path.",
+            )
+        return folder
     path = Path(name)
     if not path.exists():
         remedy = f"{choices(name, bundled_names())} Or give the path of a workload's folder."
@@ -77,13 +81,16 @@ def _locate(name: str, root: Path | None) -> Path:
     return folder
 
 
-def _inside(folder: Path, file: str) -> str:
+def _inside(folder: Path, file: str, named_in: str = MANIFEST) -> str:
+    """A link would be committed as a plain file, and the file that it names never changed."""
     normal = os.path.normpath(file)
+    where = f"{folder / named_in}: '{file}'"
+    if not normal.isprintable():
+        raise InputError(f"{where} has a character that is not text", "Rename the file.")
     if Path(normal).is_absolute() or ".." in Path(normal).parts:
-        raise InputError(
-            f"{folder / MANIFEST}: '{file}' is outside the workload's folder",
-            "Move the file into the folder.",
-        )
+        raise InputError(f"{where} is outside the workload's folder", "Move it into the folder.")
+    if (folder / normal).resolve() != folder / normal:
+        raise InputError(f"{where} is reached by a symbolic link", "Put the file itself there.")
     return normal
 
 
@@ -94,7 +101,7 @@ def _read_with_includes(folder: Path, file: str, files: dict[str, bytes]) -> Non
     for match in _LOCAL_INCLUDE.finditer(files[file]):
         included = str(Path(file).parent / os.fsdecode(match[1]))
         if (folder / included).is_file():
-            _read_with_includes(folder, _inside(folder, included), files)
+            _read_with_includes(folder, _inside(folder, included, file), files)
 
 
 def _check_seed(workload: Workload) -> None:
@@ -115,3 +122,13 @@ def _check_seed(workload: Workload) -> None:
             f"{workload.folder / MANIFEST} names '{symbol}', which {path.name} does not have",
             "Correct the name in [schedule], or define it in the source.",
         )
+
+
+def _check_reference(workload: Workload) -> None:
+    if name := workload.spec.reference:
+        try:
+            compile(workload.files[name], name, "exec")
+        except (SyntaxError, ValueError) as error:
+            raise InputError(
+                f"{workload.folder / name} is not valid Python: {error}", "Correct that line."
+            ) from None

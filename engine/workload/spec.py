@@ -3,7 +3,7 @@
 import random
 from typing import Annotated, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Discriminator, Field, StrictFloat, StrictInt, Tag, model_validator
 
 from engine.tomlfile import Table
 from engine.workload.stages import Name, Schedule
@@ -13,8 +13,8 @@ MAX_RANKS = 64  # kMaxRanks in cuco_rows.h
 Shape = dict[str, int | float]
 Ranks = Annotated[int, Field(ge=1, le=MAX_RANKS)]
 Number = Annotated[
-    Annotated[int, Tag("Whole")] | Annotated[float, Tag("Real")],
-    Discriminator(lambda value: "Whole" if isinstance(value, int) else "Real"),
+    Annotated[StrictInt, Tag("<Whole>")] | Annotated[StrictFloat, Tag("<Real>")],
+    Discriminator(lambda value: "<Whole>" if isinstance(value, int) else "<Real>"),
 ]
 
 
@@ -31,15 +31,15 @@ class Range(Table):
 
 
 CheckValue = Annotated[
-    Annotated[Range, Tag("Range")] | Annotated[Number, Tag("Number")],
-    Discriminator(lambda value: "Range" if isinstance(value, dict | Range) else "Number"),
+    Annotated[Range, Tag("<Range>")] | Annotated[Number, Tag("<Number>")],
+    Discriminator(lambda value: "<Range>" if isinstance(value, dict | Range) else "<Number>"),
 ]
 
 
 class Output(Table):
     """An element may be off by tolerance * (its size + the output's root mean square)."""
 
-    tolerance: float = Field(ge=0, lt=1)
+    tolerance: float = Field(default=0, ge=0, lt=1)
     reference_tolerance: float | None = Field(default=None, ge=0, lt=1)
 
 

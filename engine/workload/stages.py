@@ -51,12 +51,13 @@ class Exchange(Table):
 
 
 def _kind(step: object) -> str:
-    is_stage = isinstance(step, Stage) or (isinstance(step, dict) and "stage" in step)
-    return "Stage" if is_stage else "Exchange"
+    """Either of two keys marks an exchange, so that a misspelt one is reported as such."""
+    keys = step if isinstance(step, dict) else getattr(step, "__dict__", {})
+    return "<Exchange>" if "exchange" in keys or "pattern" in keys else "<Stage>"
 
 
 Step = Annotated[
-    Annotated[Stage, Tag("Stage")] | Annotated[Exchange, Tag("Exchange")], Discriminator(_kind)
+    Annotated[Stage, Tag("<Stage>")] | Annotated[Exchange, Tag("<Exchange>")], Discriminator(_kind)
 ]
 
 
