@@ -39,7 +39,9 @@ def search(project, link, candidates):
     subprocess.run(
         [cuco, *command.split(), "--headless"], cwd=project.root, stdout=sys.stderr, check=True
     )
-    return time.monotonic() - start
+    seconds = time.monotonic() - start
+    print(f"the search took {seconds:.0f} s", file=sys.stderr)
+    return seconds
 
 
 def best_host_only(cascade, store):
@@ -59,7 +61,7 @@ def best_host_only(cascade, store):
     for source in rest.values():
         cascade.prepare(source)
     for directive, source in rest.items():
-        outcome = cascade.evaluate(source)
+        outcome = cascade.evaluate(source, trusted=True)
         print(directive, outcome.failure or f"{outcome.score:.2f}x", file=sys.stderr)
         if not outcome.failure:
             field.append((outcome.score, directive, source))

@@ -17,7 +17,7 @@ class SearchSettings(Table):
     explore_share: float = Field(default=0.4, ge=0, le=1)
     migration_interval: int = Field(default=8, ge=0)
     # Fixed, rather than taken from the core count, because it shapes the search.
-    lookahead: int = Field(default=6, ge=1, le=64)
+    lookahead: int = Field(default=8, ge=1, le=64)
 
 
 class MeasureSettings(Table):

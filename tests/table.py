@@ -40,7 +40,7 @@ class TableCascade:
     def adopt_seed(self):
         return Outcome() if "host" in self.target.lacking else timed(SEED_MS)
 
-    def evaluate(self, source, to_beat=None):
+    def evaluate(self, source, to_beat, trusted):
         self.evaluated.append(source)
         directive = stated_directive(source)
         if directive.placement == "stream-split" and directive.backend != "gin":

@@ -165,6 +165,20 @@ def test_a_loaded_worker_is_frozen_between_orders(cascade):
         assert eventually(lambda: state_of(worker.process.popen.pid) == "T")
 
 
+def test_only_trusted_programs_that_pass_share_a_worker(cascade):
+    def worker_of(trusted):
+        with cascade.pool.turn(), cascade.loaded("honest", trusted) as worker:
+            return worker
+
+    assert cascade.evaluate("racy", trusted=True).failure
+    first = worker_of(trusted=True)
+    assert first.programs == 1
+    assert worker_of(trusted=False) is not first
+    assert [worker_of(trusted=True) is first for _ in range(8)] == [True] * 7 + [False]
+    scores = [cascade.evaluate(each, trusted=True).score for each in ("fast", "honest")]
+    assert scores == [4, 1]
+
+
 def test_a_worker_sees_no_secrets(cascade, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
     with closing(cascade._start_worker()) as worker:

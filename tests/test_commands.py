@@ -46,13 +46,13 @@ def test_a_run_spends_exactly_its_budget(cuco, listed, status, table):
 def test_builds_start_ahead_of_the_gpu(cuco, monkeypatch):
     ahead, evaluate = [], TableCascade.evaluate
 
-    def watch(self, source, to_beat):
+    def watch(self, source, *options):
         ahead.append(len(self.prepared) - self.prepared.index(source))
-        return evaluate(self, source, to_beat)
+        return evaluate(self, source, *options)
 
     monkeypatch.setattr(TableCascade, "evaluate", watch)
     cuco("run", "moe", "--candidates", 12)
-    assert ahead[1:] == [6, 6, 6, 6, 6, 5, 4, 3, 2, 1]
+    assert ahead[1:] == [8, 8, 8, 7, 6, 5, 4, 3, 2, 1]
 
 
 def test_the_same_seed_gives_the_same_session(cuco, listed):
@@ -118,14 +118,14 @@ def test_trouble_stops_the_session_and_blames_no_candidate(
 ):
     evaluate = TableCascade.evaluate
 
-    def fail_later(self, source, to_beat):
+    def fail_later(self, source, *options):
         if len(self.evaluated) == 2:
             raise trouble
-        return evaluate(self, source, to_beat)
+        return evaluate(self, source, *options)
 
     monkeypatch.setattr(TableCascade, "evaluate", fail_later)
     cuco("run", "moe", "--link", "pcie", code=1)
-    assert [each["status"] for each in listed()] == ["verified"] * 3 + ["queued"] * 6
+    assert [each["status"] for each in listed()] == ["verified"] * 3 + ["queued"] * 8
     assert (status()["state"], status()["reason"]) == ("stopped", str(trouble) or "interrupted")
 
 

@@ -33,7 +33,9 @@ def failures(workload, cache, directives, target="shared-gpu", ranks=2):
         for source in (workload.seed, *sources.values()):
             cascade.prepare(source)
         cascade.adopt_seed()
-        outcomes = {name: cascade.evaluate(source) for name, source in sources.items()}
+        outcomes = {
+            name: cascade.evaluate(source, trusted=True) for name, source in sources.items()
+        }
     return {name: (each.failure, each.log) for name, each in outcomes.items() if each.failure}
 
 

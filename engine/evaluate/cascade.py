@@ -29,7 +29,9 @@ from engine.space.directive import Backend
 from engine.space.readback import backends_used
 from engine.workload.load import Workload
 
-_SPARE_WORKERS = 3
+_SPARE_WORKERS = 1
+# Programs are never unloaded, and NCCL keeps a little of each.
+_PROGRAMS_PER_WORKER = 8
 
 
 class Cascade:
@@ -58,6 +60,7 @@ class Cascade:
         cards = [gpu.uuid for gpu in target.gpus]
         self.pool = WorkerPool(self._start_worker, cards, _SPARE_WORKERS)
         self._baseline: Worker | None = None
+        self._reusable: Worker | None = None
 
     def close(self) -> None:
         self.pool.close()
@@ -77,7 +80,7 @@ class Cascade:
                 self._try_reference()
                 self.referee = Referee(self._reference, self.workload.spec.tolerances())
                 # A seed that disagrees with a second copy of itself cannot judge others.
-                with self.loaded(self.workload.seed) as twin:
+                with self.loaded(self.workload.seed, trusted=True) as twin:
                     self._verify(twin, self._checks)
                     self.referee.check_once(twin, self.case)
                 if backends_used(self.workload.seed).keys() & self.target.lacking.keys():
@@ -87,13 +90,13 @@ class Cascade:
         except RejectedError as error:
             raise SeedError(self.workload, error) from None
 
-    def evaluate(self, source: str, to_beat: float | None = None) -> Outcome:
+    def evaluate(self, source: str, to_beat: float | None = None, trusted: bool = False) -> Outcome:
         """The first program to pass becomes the baseline, if the seed is not. One that scores
         above `to_beat` is measured again, and the second measurement stands."""
         outcome = Outcome()
         try:
             check_backends(source, self.target)
-            with self.pool.turn(), self.loaded(source) as worker:
+            with self.pool.turn(), self.loaded(source, trusted) as worker:
                 self._verify(worker, self._checks)
                 self._measure(worker, outcome, to_beat)
                 outcome.log = worker.process.log()
@@ -117,10 +120,13 @@ class Cascade:
         self.limit = Limit(summarise(alone), summarise(times[fastest]), fastest)
         return self.limit
 
-    def load(self, source: str) -> Worker:
+    def load(self, source: str, trusted: bool = False) -> Worker:
         """Call it during a turn. The worker lives until it is retired or the cascade closes."""
         library = self._builder.candidate(self.workload, source).result()
-        worker = self.pool.take()
+        if trusted and self._reusable:
+            worker, self._reusable = self._reusable, None
+        else:
+            worker = self.pool.take()
         try:
             worker.load(library)
         except RejectedError:
@@ -129,15 +135,20 @@ class Cascade:
         return worker
 
     @contextmanager
-    def loaded(self, source: str) -> Iterator[Worker]:
-        worker = self.load(source)
+    def loaded(self, source: str, trusted: bool = False) -> Iterator[Worker]:
+        """Starting a worker costs more than judging a program. So programs that are trusted not
+        to tamper with their process, as the rules' are, share one for as long as they pass."""
+        worker = self.load(source, trusted)
         try:
             yield worker
+            if trusted and worker is not self._baseline and worker.programs < _PROGRAMS_PER_WORKER:
+                worker.release(self.case)
+                self._reusable = worker
         except RejectedError as error:
             error.log = error.log or worker.process.log()
             raise
         finally:
-            if worker is not self._baseline:
+            if worker not in (self._baseline, self._reusable):
                 self.pool.retire(worker)
 
     def _try_reference(self) -> None:
@@ -197,7 +208,7 @@ class Cascade:
             return measurement(*self.referee.race(entrants, self.case, rounds))
 
     def _time_probe(self, source: str) -> list[float]:
-        with self.loaded(source) as worker:
+        with self.loaded(source, trusted=True) as worker:
             for _ in range(2):  # a failure here is the description's, not the card's
                 worker.run(self.case, [0])
             with self.pool.quiet():

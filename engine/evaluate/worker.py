@@ -71,6 +71,7 @@ class Worker:
             )
         finally:
             os.close(their_end)
+        self.programs = 0
         self._unread = b""
         self._opened: dict[Case, tuple[int, list[Tensors]]] = {}
         self._ids = iter(range(1 << 30))
@@ -82,6 +83,7 @@ class Worker:
     def load(self, library: Path) -> None:
         with self._thawed():
             self._ask(f"load {library}", "loaded", "loading")
+        self.programs += 1
 
     def run(self, case: Case, keys: Sequence[int], delay_microseconds: int = 0) -> Round:
         with self._thawed():

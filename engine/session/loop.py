@@ -26,7 +26,7 @@ class Evaluator(Protocol):
 
     def prepare(self, source: str) -> None: ...
     def adopt_seed(self) -> Outcome: ...
-    def evaluate(self, source: str, to_beat: float | None = None) -> Outcome: ...
+    def evaluate(self, source: str, to_beat: float | None, trusted: bool) -> Outcome: ...
     def measure_limit(self, compute: str, exchanges: Mapping[Backend, str]) -> Limit: ...
 
 
@@ -158,7 +158,8 @@ class Loop:
         self._observer.doing(f"evaluating candidate {number}")
         champion = self._store.champion()
         to_beat = champion.measurement.score if champion and champion.measurement else None
-        outcome = self._evaluator.evaluate(self._store.source(number), to_beat)
+        by_rules = self._store.candidate(number).origin in (Origin.FAST_PATH, Origin.RULES)
+        outcome = self._evaluator.evaluate(self._store.source(number), to_beat, by_rules)
         self._record(number, outcome)
         return outcome
 

@@ -74,6 +74,7 @@ SharedBytes::SharedBytes(size_t size) : size_(whole_pages(size)) {
 
 SharedBytes::~SharedBytes() {
   if (pinned_) cudaHostUnregister(data_);
+  madvise(data_, size_, MADV_REMOVE);  // the file cannot shrink, but its pages can be given back
   munmap(data_, size_);
 }
 

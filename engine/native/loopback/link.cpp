@@ -44,17 +44,24 @@ struct Port {
 
 Port ports[kMaxRanks];
 
-cudaStream_t urgent_stream() {
-  int least, greatest;
+// A stream that is first used while a rank's kernel waits has been seen to hang, so each makes
+// the copies of its kind once now.
+cudaStream_t warm_stream() {
   cudaStream_t stream;
-  CUCO_CHECK(cudaDeviceGetStreamPriorityRange(&least, &greatest));
-  CUCO_CHECK(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, greatest));
-  return stream;
+  char *host, *device;
+  CUCO_CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  CUCO_CHECK(cudaMallocHost(&host, 2));
+  CUCO_CHECK(cudaMalloc(&device, 2));
+  CUCO_CHECK(cudaMemcpyAsync(device, host, 1, cudaMemcpyHostToDevice, stream));
+  CUCO_CHECK(cudaMemcpyAsync(device + 1, device, 1, cudaMemcpyDeviceToDevice, stream));
+  CUCO_CHECK(cudaMemcpyAsync(host, device, 1, cudaMemcpyDeviceToHost, stream));
+  CUCO_CHECK(cudaStreamSynchronize(stream));
+  return stream;  // the two bytes stay, since freeing would wait for the whole device
 }
 
 void open_outbound(Port& port) {
   char* host;
-  port.outbound = urgent_stream();
+  port.outbound = warm_stream();
   CUCO_CHECK(cudaMallocHost(&host, kSlices * kSliceBytes));
   for (Slice& slice : port.slices) {
     slice.host = std::exchange(host, host + kSliceBytes);
@@ -90,7 +97,7 @@ void raise_signal(const Transfer& transfer, Port& receiver) {
 void open_port(int rank) {
   Port& port = ports[rank];
   std::call_once(port.opened, [&] {
-    port.inbound = urgent_stream();
+    port.inbound = warm_stream();
     CUCO_CHECK(cudaMallocHost(&port.signal_values, kSignalValues * sizeof(uint64_t)));
     if (crosses_pcie()) open_outbound(port);
   });
