@@ -44,8 +44,8 @@ struct Port {
 
 Port ports[kMaxRanks];
 
-// A stream that is first used while a rank's kernel waits has been seen to hang, so each makes
-// the copies of its kind once now.
+// Makes each kind of copy once, so that the driver has nothing left to set up for this stream
+// when a rank's kernel is waiting.
 cudaStream_t warm_stream() {
   cudaStream_t stream;
   char *host, *device;
