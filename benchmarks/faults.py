@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from engine.config import MeasureSettings
 from engine.evaluate.choose import open_gpu_cascade
-from engine.evaluate.target import Placing
+from engine.evaluate.placing import Placing
 from engine.propose.lowering import lower
 from engine.space.directive import Directive
 from engine.workload.load import load_workload

@@ -17,9 +17,9 @@ import click
 from benchmarks.faults import try_faults
 from engine.config import MeasureSettings
 from engine.evaluate.choose import open_gpu_cascade
+from engine.evaluate.placing import Placing
 from engine.evaluate.referee import Entrant
 from engine.evaluate.statistics import share_hidden, summarise
-from engine.evaluate.target import Placing
 from engine.propose.coverage import design_space
 from engine.propose.lowering import limit_probes, lower
 from engine.session.project import Project

@@ -1,5 +1,6 @@
 """Settings from `.cuco/config.toml`. Flags override them."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +11,14 @@ from engine.tomlfile import Table, read_toml
 MAX_ISLANDS = 64
 
 
+class Review(StrEnum):
+    """What a person must approve."""
+
+    NONE = "none"
+    DIRECTIVES = "directives"
+    DIFFS = "diffs"
+
+
 class SearchSettings(Table):
     candidates: int = Field(default=40, ge=1)
     islands: int = Field(default=2, ge=1, le=MAX_ISLANDS)
@@ -18,6 +27,8 @@ class SearchSettings(Table):
     migration_interval: int = Field(default=8, ge=0)
     # Fixed, rather than taken from the core count, because it shapes the search.
     lookahead: int = Field(default=8, ge=1, le=64)
+    review: Review = Review.NONE
+    budget_usd: float = Field(default=10, ge=0, le=1e6)
 
 
 class MeasureSettings(Table):
@@ -31,7 +42,7 @@ class Config(Table):
     measure: MeasureSettings = MeasureSettings()
 
 
-def load_config(root: Path | None, **flags: float | None) -> Config:
+def load_config(root: Path | None, **flags: float | str | None) -> Config:
     """A flag that is None was not given."""
     path = root / ".cuco" / "config.toml" if root else None
     config = read_toml(path, Config, "docs/commands.md") if path and path.exists() else Config()

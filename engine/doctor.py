@@ -10,7 +10,8 @@ from engine.emulate.toolkit import require_platform
 from engine.errors import CucoError
 from engine.evaluate import toolchain
 from engine.evaluate.gpus import Gpu, find_gpus
-from engine.evaluate.target import Placing, Target, choose_target
+from engine.evaluate.placing import Placing
+from engine.evaluate.target import Target, choose_target
 from engine.evaluate.toolchain import Compiler, Library, dotted
 from engine.propose.coverage import design_space
 from engine.session.project import Project, require_git

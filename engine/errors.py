@@ -22,6 +22,12 @@ class InputError(CucoError):
     exit_code = 2
 
 
+class PausedError(CucoError):
+    """A run in the foreground has paused, and a person must resume it."""
+
+    exit_code = 3
+
+
 class MachineError(CucoError):
     """The toolchain or the card is missing or broken. No candidate is to blame."""
 

@@ -27,7 +27,11 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_toml(path: Path, model: type[T], manual: str) -> T:
-    text = read_bytes(path).decode("utf-8-sig", errors="replace")
+    return parse_toml(read_bytes(path), path, model, manual)
+
+
+def parse_toml(data: bytes, path: Path, model: type[T], manual: str) -> T:
+    text = data.decode("utf-8-sig", errors="replace")
     try:
         return model.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:

@@ -1,20 +1,26 @@
 import json
 import os
 import subprocess
+import sys
+import time
+from contextlib import closing, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from click.testing import CliRunner
 
 from cuco_tui.cli import main
 from engine.errors import MachineError
 from engine.evaluate.gpus import find_gpus
-from engine.space.directive import Backend
+from engine.session.project import Project
 from engine.workload.load import load_workload
-from tests.table import TableCascade
+from tests.table import TableCascade, lacking_on
+from tests.table_engine import PACE, Pace
 
 ROOT = Path(__file__).parent.parent
 _OUTSIDE = ("ANTHROPIC_", "AWS_", "GOOGLE_", "CLAUDE_", "GIT_", "EMAIL", "FORCE_COLOR")
+_PERSONAL = ("NO_COLOR", "EDITOR", "VISUAL", "TMUX")
 
 
 def pytest_collection_modifyitems(items):
@@ -27,7 +33,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True)
 def own_environment(monkeypatch, tmp_path):
-    for name in [name for name in os.environ if name.startswith(_OUTSIDE)]:
+    for name in [name for name in os.environ if name.startswith(_OUTSIDE + _PERSONAL)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
@@ -91,14 +97,52 @@ def table(monkeypatch):
     opened = []
 
     def open_table(workload, placing, settings, cache, seed):
-        slow = {each: "only GIN crosses" for each in Backend if each != "gin"}
-        opened.append(TableCascade(workload, slow if placing.link == "pcie" else {}))
+        opened.append(TableCascade(workload, lacking_on(placing)))
         return opened[-1]
 
-    monkeypatch.setattr("engine.session.start.open_cascade", open_table)
+    monkeypatch.setattr("engine.evaluate.choose.open_cascade", open_table)
     return opened
 
 
 @pytest.fixture
 def listed(cuco):
     return lambda *arguments: json.loads(cuco("list", "--json", *arguments).stdout)
+
+
+@pytest.fixture
+def status(cuco):
+    return lambda *arguments: json.loads(cuco("status", "--json", *arguments).stdout)
+
+
+@pytest.fixture
+def pace(repo, table, tmp_path, monkeypatch, no_engine_left):
+    """Detached engines take their times from the table too. Returns what sets their pace."""
+    (folder := tmp_path / "pace").mkdir()
+    monkeypatch.setenv(PACE, str(folder))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+    command = sys.executable, "-P", "-m", "tests.table_engine"
+    monkeypatch.setattr("engine.session.lifecycle.ENGINE", command)
+    return Pace(folder)
+
+
+@pytest.fixture
+def no_engine_left(tmp_path):
+    yield
+    for process in psutil.process_iter(["cmdline"]):
+        last = (process.info["cmdline"] or [""])[-1]
+        if last.startswith(f"{tmp_path}/") and last.endswith("store.db"):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def open_store(name=None):
+    return closing(Project.find().open(name))
+
+
+def until(condition, seconds=60):
+    """Returns its first true value. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+    return value

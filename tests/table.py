@@ -1,11 +1,13 @@
 """Sessions on a made-up table of times, for testing everything around the cascade."""
 
 import math
+import re
 
 from engine.evaluate.gpus import Gpu
 from engine.evaluate.results import Finding, Limit, MeasurementKey, Outcome, Timing
 from engine.evaluate.statistics import measurement
 from engine.evaluate.target import Target
+from engine.space.directive import Backend, Directive
 from engine.space.readback import stated_directive
 
 GPU = Gpu("Paper GPU", "GPU-test", "sm_90")
@@ -21,17 +23,24 @@ def table_ms(directive):
     return ms * (0.98 if directive.issuer == "warp" else 1)
 
 
+def lacking_on(placing):
+    slow = {each: "only GIN crosses" for each in Backend if each != "gin"}
+    return slow if placing.link == "pcie" else {}
+
+
 def timed(ms):
     return Outcome(measurements=[measurement([ms * 0.99, ms, ms * 1.01], [SEED_MS] * 3)])
 
 
 class TableCascade:
-    """Fails stream-split on every backend but GIN."""
+    """Fails stream-split on every backend but GIN. A comment such as `// table: 0.5`
+    multiplies a source's time, and `// table: unchecked` keeps it from the race check."""
 
     def __init__(self, workload, lacking=None):
         self.workload = workload
         self.target = Target("shared-gpu", "hbm", 2, (GPU,), lacking or {})
         self.key = MeasurementKey(GPU.name, "no tools", "shared-gpu", "hbm", 2, {}, "made up")
+        self.limit = None
         self.prepared, self.evaluated = [], []
 
     def prepare(self, source, is_probe=False):
@@ -42,11 +51,18 @@ class TableCascade:
 
     def evaluate(self, source, to_beat, trusted):
         self.evaluated.append(source)
-        directive = stated_directive(source)
+        directive = self.directive_of(source)
         if directive.placement == "stream-split" and directive.backend != "gin":
             finding = Finding("mismatch", "buf[i] = x[/tid] \x1b[31m")
             return Outcome(finding, log="[bold]log \x1b]0;title\x07 \udcff")
-        return timed(table_ms(directive))
+        factor = re.search(r"// table: ([\d.]+)", source)
+        outcome = timed(table_ms(directive) * (float(factor[1]) if factor else 1))
+        if "// table: unchecked" in source:
+            outcome.flags.append(Finding("unchecked", "no race check: inline PTX is not emulated"))
+        return outcome
+
+    def directive_of(self, source):
+        return stated_directive(source) or Directive.of(backend="host")
 
     def measure_limit(self, compute, exchanges):
         return Limit(Timing(1.2, 1.1, 1.3), Timing(0.5, 0.4, 0.6), next(iter(exchanges)))

@@ -24,7 +24,7 @@ from engine.emulate.timing import trace_at_real_shape
 from engine.emulate.toolkit import Toolkit
 from engine.errors import InputError
 from engine.evaluate.build import default_cache
-from engine.evaluate.target import Placing
+from engine.evaluate.placing import Placing
 from engine.propose.lowering import limit_probes, lower
 from engine.space.directive import Backend, Directive
 from engine.workload.load import load_workload

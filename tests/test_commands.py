@@ -19,11 +19,6 @@ from tests.table import TableCascade
 pytestmark = pytest.mark.usefixtures("repo", "table")
 
 
-@pytest.fixture
-def status(cuco):
-    return lambda *arguments: json.loads(cuco("status", "--json", *arguments).stdout)
-
-
 def change_store(statement):
     with closing(sqlite3.connect(".cuco/sessions/moe-1/store.db")) as db, db:
         db.execute(statement)
@@ -33,7 +28,7 @@ def test_a_run_spends_exactly_its_budget(cuco, listed, status, table):
     result = cuco("run", "moe", "--candidates", 40, "--seed", 1, "--headless")
     candidates, state = listed(), status()
     assert [each["origin"] for each in candidates] == ["seed", "fast-path"] + ["rules"] * 38
-    assert len(set(table[0].evaluated)) == len(table[0].evaluated) == 39
+    assert len(set(table[-1].evaluated)) == len(table[-1].evaluated) == 39
     assert (state["state"], state["candidates"], state["pid"]) == ("finished", 40, None)
     assert state["best"] == max(candidates, key=lambda each: each["score"] or 0)
     assert state["best"]["speedup"] == pytest.approx(4 / state["best"]["ms"])
@@ -89,7 +84,7 @@ def test_a_champion_can_seed_another_session(cuco, listed, table):
     git("checkout", "-q", "--detach", "cuco/moe-1/best")
     cuco("run", "moe", "--candidates", 200)
     assert len(listed()) == 117
-    assert table[1].workload.seed not in table[1].evaluated
+    assert table[-1].workload.seed not in table[-1].evaluated
 
 
 def test_a_failed_generation_zero(cuco, listed, monkeypatch):
@@ -226,7 +221,7 @@ def test_our_own_config_holds_the_defaults():
 
 def test_a_newer_or_damaged_store_is_refused(cuco, repo):
     cuco("run", "moe", "--candidates", 1)
-    change_store("UPDATE _sqlite_migrations SET name = '999_future'")
+    change_store("UPDATE _sqlite_migrations SET name = '999_future' WHERE name = '001_initial'")
     assert "newer cuco" in cuco("status", code=2).stderr
     (repo / ".cuco/sessions/moe-1/store.db").write_bytes(b"not a database" * 100)
     assert "cannot be used" in cuco("list", code=2).stderr
@@ -244,7 +239,7 @@ def test_a_name_taken_meanwhile_is_passed_over(cuco, status, monkeypatch):
     create = TableCascade.__init__
 
     def take_the_name(self, *arguments):
-        Path(".cuco/sessions/moe-1").mkdir(parents=True)
+        Path(".cuco/sessions/moe-1").mkdir(parents=True, exist_ok=True)
         create(self, *arguments)
 
     monkeypatch.setattr(TableCascade, "__init__", take_the_name)

@@ -14,8 +14,9 @@ from pathlib import Path
 import pytest
 
 from engine.evaluate.gpus import find_gpus
+from engine.evaluate.placing import Placing
 from engine.evaluate.process import Process
-from engine.evaluate.target import Placing, choose_target
+from engine.evaluate.target import choose_target
 from engine.evaluate.toolchain import find_toolchain
 
 FOLDER = Path(__file__).with_name("conformance")

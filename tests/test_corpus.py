@@ -27,8 +27,9 @@ import pytest
 
 from engine.evaluate.build import Builder
 from engine.evaluate.gpus import find_gpus
+from engine.evaluate.placing import Placing
 from engine.evaluate.process import Process, describe_exit
-from engine.evaluate.target import Placing, choose_target
+from engine.evaluate.target import choose_target
 from engine.evaluate.toolchain import OLDEST_NCCL, Version, dotted, find_toolchain
 
 CORPUS = Path(__file__).with_name("corpus")

@@ -11,7 +11,7 @@ from benchmarks.mutations import RELAY
 from engine.config import MeasureSettings
 from engine.evaluate.checks import SeedError
 from engine.evaluate.choose import open_gpu_cascade
-from engine.evaluate.target import Placing
+from engine.evaluate.placing import Placing
 from engine.propose.lowering import lower
 from engine.space.directive import Directive
 from tests.conftest import git

@@ -9,7 +9,6 @@ import pytest
 from engine.session.gitrepo import GitRepo
 from engine.session.history import History
 from engine.session.project import Project
-from engine.session.store import Store
 from tests.conftest import git
 
 SEED = "workloads/moe/seed.cu"
@@ -141,6 +140,7 @@ def test_the_store_alone_gives_the_same_commits_again(repo, run):
     git("gc", "-q", "--prune=now")
     git("commit", "-q", "--allow-empty", "-m", "HEAD moves on")
     with closing(Project.find().open("s")) as store:
+        History(GitRepo(Path.cwd()), store).repair()
         History(GitRepo(Path.cwd()), store).settle()
     assert git("rev-parse", "cuco/s/all", "cuco/s/best") == tips
     git("fsck", "--strict")
@@ -160,14 +160,14 @@ def test_a_branch_named_cuco_is_in_the_way(repo, cuco):
 
 
 def test_an_interruption_before_the_commit_still_commits(repo, cuco, listed, monkeypatch):
-    finish = Store.finish
+    record, interruptions = History._record, [KeyboardInterrupt]
 
-    def finish_and_stop(self, number, outcome):
-        finish(self, number, outcome)
-        if number == 2:
-            raise KeyboardInterrupt
+    def stop_once(self, number):
+        if number == 2 and interruptions:
+            raise interruptions.pop()
+        record(self, number)
 
-    monkeypatch.setattr(Store, "finish", finish_and_stop)
+    monkeypatch.setattr(History, "_record", stop_once)
     cuco("run", "moe", code=1)
     assert git("rev-parse", "cuco/moe-1/best") == listed()[1]["commit"]
 

@@ -9,7 +9,8 @@ from engine.errors import CucoError, MachineError
 from engine.evaluate import target, toolchain
 from engine.evaluate.checks import unseen_cases
 from engine.evaluate.gpus import Gpu, visible
-from engine.evaluate.target import Placing, choose_target
+from engine.evaluate.placing import Placing
+from engine.evaluate.target import choose_target
 from engine.evaluate.toolchain import Library
 
 GPUS = [Gpu("Card", f"GPU-{letter * 4}", "sm_90") for letter in "abcd"]

@@ -11,7 +11,7 @@ from benchmarks.mutations import RELAY, mutants
 from engine.config import MeasureSettings
 from engine.evaluate.checks import SeedError
 from engine.evaluate.choose import open_cascade
-from engine.evaluate.target import Placing
+from engine.evaluate.placing import Placing
 from engine.propose.coverage import design_space
 from engine.space.directive import Directive
 

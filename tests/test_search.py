@@ -6,10 +6,12 @@ import pytest
 
 from engine.config import SearchSettings
 from engine.propose.coverage import design_space
-from engine.search.population import Island, Member, cell_of
-from engine.search.search import Search
+from engine.search.population import Member, Population, cell_of, elites
+from engine.search.search import ask
 from engine.search.selection import SELECTIONS
+from engine.session import standings
 from engine.space.directive import Directive
+from tests.conftest import open_store
 from tests.table import SEED_MS, table_ms
 
 SPACE = design_space({}, {})
@@ -21,21 +23,29 @@ def table_score(directive):
 
 
 def play(seed, score=table_score, space=SPACE, **settings):
-    """The search and its proposals, which have the ids 1, 2, ..."""
+    """The population and the proposals, which have the ids 1, 2, ... Nothing migrates."""
     settings = SearchSettings(**settings)
-    search = Search(space, Member(0, FOUNDER, table_score(FOUNDER)), settings, seed)
-    search.learn(FOUNDER, table_score(FOUNDER))
+    founder = Member(0, FOUNDER, table_score(FOUNDER))
+    islands = [[founder] for _ in range(settings.islands)]
+    known = Population(islands, {("", FOUNDER)}, {FOUNDER: founder.score})
     proposals, window = [], deque()
     while True:
         while len(window) < settings.lookahead and len(proposals) < settings.candidates:
-            if (proposal := search.ask()) is None:
+            if (proposal := ask(known, [space] * settings.islands, settings, seed)) is None:
                 break
             proposals.append(proposal)
             window.append((proposal, len(proposals)))
+            known.tried.add(("", proposal.directive))
+            known.pending.append(proposal.directive)
+            known.children[proposal.parent.id] += 1
         if not window:
-            return search, proposals
+            return known, proposals
         proposal, number = window.popleft()
-        search.tell(proposal, number, score(proposal.directive))
+        known.pending.remove(proposal.directive)
+        known.scores[proposal.directive] = result = score(proposal.directive)
+        if result:
+            islands[proposal.island].append(Member(number, proposal.directive, result))
+            islands[proposal.island].sort(key=lambda each: -each.score)
 
 
 @pytest.mark.parametrize("selection", SELECTIONS)
@@ -75,32 +85,50 @@ def test_what_it_proposes_follows_the_scores(issuer):
     assert mean(each.directive.issuer == issuer for each in proposals[16:28]) > 0.8
 
 
-def test_without_migration_nothing_leaks_between_islands():
-    _, proposals = play(0, islands=3, migration_interval=0)
-    assert Counter(each.island for each in proposals) == {0: 14, 1: 13, 2: 13}
-    inherited = [each for each in proposals if each.parent]
+def search_with(cuco, repo, settings):
+    (repo / ".cuco").mkdir()
+    (repo / ".cuco/config.toml").write_text(f"[search]\n{settings}\n")
+    cuco("run", "moe", "--candidates", 42, "--seed", 0)
+    with open_store() as store:
+        return store.candidates()
+
+
+def test_without_migration_nothing_leaks_between_islands(cuco, repo, table):
+    candidates = search_with(cuco, repo, "islands = 3\nmigration_interval = 0")
+    assert Counter(each.island for each in candidates[2:]) == {0: 14, 1: 13, 2: 13}
+    inherited = [each for each in candidates[2:] if each.parent != 2]
     assert inherited
-    assert all(proposals[each.parent - 1].island == each.island for each in inherited)
+    assert all(candidates[each.parent - 1].island == each.island for each in inherited)
 
 
-def test_migration_spreads_the_best():
-    search, _ = play(0, migration_interval=8)
-    assert search.islands[0].ranked[0] == search.islands[1].ranked[0]
+def test_migration_spreads_the_best(cuco, repo, table):
+    first, second = standings.islands(search_with(cuco, repo, "migration_interval = 8"), 2, 2)
+    assert first[0] == second[0]
 
 
-def test_a_failure_never_becomes_a_parent():
-    _, proposals = play(0, lambda each: None if each.backend == "gin" else table_score(each))
-    assert all(
-        proposals[each.parent - 1].directive.backend != "gin" for each in proposals if each.parent
-    )
+def test_a_failure_never_becomes_a_parent(cuco, repo, table):
+    candidates = search_with(cuco, repo, "")
+    failed = {each.id for each in candidates if each.status == "failed"}
+    assert failed
+    assert failed.isdisjoint(each.parent for each in candidates)
+
+
+def test_an_island_with_nothing_left_gives_up_its_turn():
+    founder = Member(0, FOUNDER, 1)
+    known = Population([[founder], [founder]], {("", FOUNDER)})
+    assert ask(known, [[FOUNDER], SPACE], SearchSettings(), 0).island == 1
+
+
+def test_new_kernels_make_old_directives_worth_trying():
+    islands = [[Member(0, FOUNDER, 2), Member(1, SPACE[0], 1, "other kernels")]]
+    proposal = ask(Population(islands, {("", FOUNDER)}), [[FOUNDER]], SearchSettings(), 0)
+    assert (proposal.parent.id, proposal.directive) == (1, FOUNDER)
 
 
 def test_the_archive_keeps_the_best_of_each_cell():
-    island = Island()
-    for number, (issuer, score) in enumerate([("cta", 1), ("warp", 3), ("thread", 2)]):
-        island.add(Member(number, Directive.of(backend="gin", issuer=issuer), score))
-    island.add(Member(3, FOUNDER, 0.5))
-    assert [each.id for each in island.elites()] == [1, 3]
+    gin = [Directive.of(backend="gin", issuer=each) for each in ("warp", "thread", "cta")]
+    ranked = [Member(number, each, 4 - number) for number, each in enumerate([*gin, FOUNDER])]
+    assert [each.id for each in elites(ranked)] == [0, 3]
 
 
 @pytest.mark.parametrize("name", SELECTIONS)

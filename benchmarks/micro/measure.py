@@ -16,8 +16,8 @@ from engine.config import MeasureSettings
 from engine.evaluate.build import default_cache
 from engine.evaluate.cascade import Cascade
 from engine.evaluate.choose import open_gpu_cascade
+from engine.evaluate.placing import Placing
 from engine.evaluate.results import RejectedError
-from engine.evaluate.target import Placing
 from engine.evaluate.worker import Case, Worker
 from engine.workload.load import load_workload
 

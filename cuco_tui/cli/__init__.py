@@ -9,15 +9,30 @@ from typing import Any
 
 import click
 
-from cuco_tui.cli.browse import diff, list_candidates, sessions, show, status
+from cuco_tui.cli import browse, control, steer
 from cuco_tui.cli.check import check
 from cuco_tui.cli.demo import demo
 from cuco_tui.cli.doctor import doctor
 from cuco_tui.cli.run import run
 from engine.errors import CucoError, store_error
 
+_SECTIONS = {
+    "Run": [demo, run, control.attach, control.pause, control.stop, control.resume],
+    "Steer": steer.COMMANDS,
+    "Read": [
+        *(browse.status, browse.list_candidates, browse.show, browse.diff),
+        *(browse.event_log, browse.sessions),
+    ],
+    "Check": [check, doctor],
+}
+
 
 class _Cuco(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{c.name:8}", c.get_short_help_str(70)) for c in commands])
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -40,17 +55,24 @@ class _Cuco(click.Group):
 @click.group(
     "cuco",
     cls=_Cuco,
-    commands=[demo, run, status, list_candidates, show, diff, sessions, check, doctor],
+    commands=[command for commands in _SECTIONS.values() for command in commands],
+    invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="cuco-tui")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Turn a host-driven CUDA + NCCL program into one that overlaps communication with compute.
 
     Every verified version is committed to git. Start with `cuco doctor` and `cuco demo`.
+    With no command, it opens the terminal interface on the newest session.
     """
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that compilers and workers are ended too
         if signal.getsignal(number) is signal.SIG_DFL:  # nohup's choice stands
             signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal that is not UTF-8 lacks our marks
+    if context.invoked_subcommand is None:
+        if not control.has_terminal():
+            raise click.exceptions.NoArgsIsHelpError(context)
+        control.open_interface(None)

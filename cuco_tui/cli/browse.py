@@ -7,33 +7,24 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cuco_tui.cli import options
+from cuco_tui.cli.options import open_store
 from engine.errors import InputError, store_error
 
 if TYPE_CHECKING:
     from engine.session.store import Store
 
-candidate_id = click.argument("number", metavar="ID", type=int)
-
-
-def _open(session: str | None) -> "Store":
-    from engine.session.project import Project
-
-    store = Project.find().open(session)
-    click.get_current_context().call_on_close(store.close)
-    return store
-
 
 def _status_json(store: "Store") -> dict[str, Any]:
-    from engine.session.project import live_progress
-    from engine.session.records import State
+    from engine.session.liveness import live_progress
+    from engine.steer.review import awaiting
 
-    progress, best = live_progress(store), store.champion()
+    progress, best, controls = live_progress(store), store.champion(), store.controls()
     return {
         "session": store.setup.name,
         "workload": store.setup.workload,
         "state": progress.state,
         "reason": progress.reason,
-        "pid": progress.pid if progress.state is State.RUNNING else None,
+        "pid": progress.pid if progress.state.is_live else None,
         "target": progress.key.target,
         "link": progress.key.link,
         "ranks": progress.key.ranks,
@@ -41,6 +32,12 @@ def _status_json(store: "Store") -> dict[str, Any]:
         "timing": progress.key.timing,
         "candidates": store.count(),
         "spent_usd": 0.0,  # the rules call no model
+        "budget": {"candidates": controls.candidates, "usd": controls.budget_usd},
+        "review": controls.review,
+        "islands": controls.islands,
+        "rules": [vars(each) for each in controls.rules],
+        "awaiting": awaiting(store),
+        "activity": progress.activity,
         "limit_ms": progress.limit.timing.ms if progress.limit else None,
         "best": best.as_json(progress.key) if best else None,
     }
@@ -52,9 +49,9 @@ def _status_json(store: "Store") -> dict[str, Any]:
 def status(session: str | None, as_json: bool) -> None:
     """Show a session's state and its best result."""
     from cuco_tui.cli import output, views
-    from engine.session.project import live_progress
+    from engine.session.liveness import live_progress
 
-    store = _open(session)
+    store = open_store(session)
     if as_json:
         output.print_json(_status_json(store))
     else:
@@ -71,7 +68,7 @@ def sessions(as_json: bool) -> None:
     rows = []
     for name in Project.find().session_names():
         try:
-            rows.append(_status_json(_open(name)))
+            rows.append(_status_json(open_store(name)))
         except InputError as error:  # one unreadable store does not hide the others
             output.print_error(error)
         except sqlite3.Error as error:
@@ -85,44 +82,49 @@ def sessions(as_json: bool) -> None:
 
 
 @click.command("list")
+@click.option("--all", "everything", is_flag=True, help="With proposals that were passed over.")
 @options.session
 @options.as_json
-def list_candidates(session: str | None, as_json: bool) -> None:
+def list_candidates(everything: bool, session: str | None, as_json: bool) -> None:
     """List a session's candidates."""
+    from cuco_tui import describe
     from cuco_tui.cli import output, views
 
-    store = _open(session)
+    store = open_store(session)
     key = store.progress().key
+    candidates = [each for each in store.candidates() if everything or each.is_listed]
     if as_json:
-        output.print_json([each.as_json(key) for each in store.candidates()])
+        output.print_json([each.as_json(key) for each in candidates])
         return
     wide = output.console().width >= views.WIDE
-    output.print_table(views.candidate_table(store.candidates(), store, wide))
-    output.print_fields([("timing", f"{key.timing}; {views.placing(key)}")])
+    output.print_table(views.candidate_table(candidates, store, wide))
+    output.print_fields([("timing", f"{key.timing}; {describe.placing(key)}")])
 
 
 @click.command()
-@candidate_id
+@options.candidate_id
 @options.session
 @click.option("--source", "source_only", is_flag=True, help="Print its CUDA source alone.")
 @options.as_json
 def show(number: int, session: str | None, source_only: bool, as_json: bool) -> None:
     """Show a candidate: its directive, time, findings and log."""
-    from cuco_tui.cli import output, views
+    from cuco_tui import describe
+    from cuco_tui.cli import output
 
-    store = _open(session)
+    store = open_store(session)
     candidate, key = store.candidate(number), store.progress().key
     if as_json:
-        texts = {"source": store.source(number), "log": store.log(number)}
+        source = store.source(number) if candidate.has_code else None
+        texts = {"source": source, "log": store.log(number)}
         output.print_json(candidate.as_json(key) | {"rationale": candidate.rationale} | texts)
     elif source_only:
         _print_code(store.source(number), "cuda")
     else:
-        output.print_fields(views.details(candidate, store))
+        output.print_fields(describe.details(candidate, store))
 
 
 @click.command()
-@candidate_id
+@options.candidate_id
 @click.option("--against", type=int, metavar="ID", help="[default: its parent]")
 @options.session
 @options.as_json
@@ -131,7 +133,7 @@ def diff(number: int, against: int | None, session: str | None, as_json: bool) -
     from cuco_tui.cli import output
     from engine.session.diff import unified_diff
 
-    store = _open(session)
+    store = open_store(session)
     candidate = store.candidate(number)
     base = candidate.parent if against is None else store.candidate(against).id
     text = unified_diff(store, base, number)
@@ -139,6 +141,22 @@ def diff(number: int, against: int | None, session: str | None, as_json: bool) -
         output.print_json({"id": number, "against": base, "diff": text})
     else:
         _print_code(text, "diff")
+
+
+@click.command("log")
+@options.session
+@options.as_json
+def event_log(session: str | None, as_json: bool) -> None:
+    """Show what the engine and its people have done, oldest first."""
+    from cuco_tui import describe
+    from cuco_tui.cli import output
+
+    events = open_store(session).journal.events()
+    if as_json:
+        output.print_json([each._asdict() | {"is_undone": bool(each.is_undone)} for each in events])
+        return
+    for each in events:
+        output.print_line(f"{describe.when(each.time)}  {each.actor}  {describe.event(each)}")
 
 
 def _print_code(text: str, language: str) -> None:

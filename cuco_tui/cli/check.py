@@ -13,8 +13,8 @@ from engine.errors import InputError, MachineError
 
 if TYPE_CHECKING:
     from engine.config import MeasureSettings
+    from engine.evaluate.placing import Placing
     from engine.evaluate.results import MeasurementKey, Outcome
-    from engine.evaluate.target import Placing
     from engine.session.project import Project
 
 # As `git bisect run` reads them.
@@ -42,7 +42,7 @@ class _Request:
     arguments: tuple[str, ...]
 
     def placing(self, usual_ranks: int) -> "Placing":
-        from engine.evaluate.target import Placing
+        from engine.evaluate.placing import Placing
 
         return Placing(self.target, self.link, self.ranks or usual_ranks, self.nodes, self.profile)
 
@@ -146,7 +146,7 @@ def _check_program(request: _Request, path: Path) -> _Result:
 def _check_workload(request: _Request) -> _Result:
     import secrets
 
-    from cuco_tui.cli import views
+    from cuco_tui import describe
     from engine.evaluate import judge
     from engine.evaluate.build import default_cache
     from engine.evaluate.choose import open_cascade
@@ -173,7 +173,7 @@ def _check_workload(request: _Request) -> _Result:
             with closing(open_cascade(loaded, placing, settings, cache, seed)) as cascade:
                 outcome = judge.run_and_judge(cascade, source)
             result.outcome = judge.hold_to(outcome, request.max_ms) if request.max_ms else outcome
-            result.key, result.where = cascade.key, views.placing(cascade.key)
+            result.key, result.where = cascade.key, describe.placing(cascade.key)
     return result
 
 
@@ -184,7 +184,8 @@ def _verdict(outcome: "Outcome") -> str:
 
 
 def _report(result: _Result, as_json: bool) -> None:
-    from cuco_tui.cli import output, views
+    from cuco_tui import describe
+    from cuco_tui.cli import output
 
     outcome, key = result.outcome, result.key
     assert outcome is not None
@@ -209,7 +210,7 @@ def _report(result: _Result, as_json: bool) -> None:
                 ("file", result.file),
                 ("target", result.where),
                 ("time", key and timing and f"{timing}, {key.timing}"),
-                *(("finding", views.finding(finding)) for finding in outcome.findings),
+                *(("finding", describe.finding(finding)) for finding in outcome.findings),
                 ("seed", result.seed if verdict == "fail" else None),
             ]
         )

@@ -12,6 +12,7 @@ _SLOW_LINK = "roce"
 @click.command(short_help="See a real search, in a scratch repository.")
 @options.placing
 @click.option("--candidates", type=click.IntRange(1), default=20, metavar="N", show_default=True)
+@options.manner
 @click.pass_context
 def demo(context: click.Context, /, **flags: object) -> None:
     """Search for a faster MoE layer on the best target that this machine has.
@@ -41,7 +42,7 @@ def demo(context: click.Context, /, **flags: object) -> None:
         with chdir(folder):
             context.invoke(run, workload="moe", pins=(), **flags)
     finally:
-        click.echo(f"\nTo explore: cd {shlex.quote(str(folder))} && cuco list", err=True)
+        click.echo(f"\nTo explore: cd {shlex.quote(str(folder))} && cuco", err=True)
 
 
 def _without_git_variables() -> dict[str, str]:

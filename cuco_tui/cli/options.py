@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from engine.session.store import Store
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,6 +26,23 @@ class Positive(click.ParamType[float]):
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 session = click.option("--session", metavar="NAME", help="The session.  [default: the newest]")
+candidate_id = click.argument("number", metavar="ID", type=int)
+REVIEW = click.Choice(["none", "directives", "diffs"], case_sensitive=False)
+
+_BUDGETS = (
+    click.option(
+        "--candidates",
+        type=click.IntRange(1, 10**6),
+        metavar="N",
+        help="How many to try in all, the seed and generation 0 included.",
+    ),
+    click.option("--budget", type=Positive(), metavar="USD", help="The most to spend on a model."),
+)
+
+_MANNER = (
+    click.option("--headless", is_flag=True, help="Run in the foreground; progress is on stderr."),
+    click.option("--detach", is_flag=True, help="Leave it running in the background."),
+)
 
 _PLACING = (
     click.option(
@@ -63,7 +83,22 @@ _PLACING = (
 )
 
 
-def placing(command: F) -> F:
-    for option in reversed(_PLACING):
-        command = option(command)
-    return command
+def _together(options: tuple[Callable[[Any], Any], ...]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+placing, budgets, manner = _together(_PLACING), _together(_BUDGETS), _together(_MANNER)
+
+
+def open_store(name: str | None) -> "Store":
+    """The one that --session names. It is closed when the command ends."""
+    from engine.session.project import Project
+
+    store = Project.find().open(name)
+    click.get_current_context().call_on_close(store.close)
+    return store

@@ -27,6 +27,10 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
+def print_line(text: str, stderr: bool = False) -> None:
+    console(stderr).print(plain(text), soft_wrap=True)
+
+
 def print_table(table: Table) -> None:
     """Without the spaces that pad the last column."""
     out = console()

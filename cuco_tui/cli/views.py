@@ -1,54 +1,20 @@
-"""How candidates and sessions read as text."""
+"""The command line's tables and summaries."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 from rich.table import Table
 from rich.text import Text
 
+from cuco_tui.describe import Fields, placing, title, verdict
 from cuco_tui.text import plain
-from engine.evaluate.results import Finding, MeasurementKey
-from engine.evaluate.statistics import share_hidden
+from engine.session import standings
 from engine.session.history import branch
 from engine.session.records import Candidate, Origin, Progress, Status
 from engine.session.store import Store
 
 WIDE = 115  # columns that the full table needs
-
-_MARKS = {
-    Status.VERIFIED: ("✓", "green"),
-    Status.UNCHECKED: ("?", "yellow"),
-    Status.FAILED: ("✗", "red"),
-    Status.QUEUED: ("·", "dim"),
-}
-
-
-def placing(key: MeasurementKey) -> str:
-    link = f", {key.link} link" if key.link else ""
-    return f"{key.target}{link}, {key.ranks} rank{'s' * (key.ranks != 1)} on {key.hardware}"
-
-
-def finding(value: Finding) -> str:
-    says_line = not value.line or f"line {value.line}" in value.message
-    return f"{value.kind}: {'' if says_line else f'line {value.line}: '}{value.message}"
-
-
-def title(candidate: Candidate) -> str:
-    summary = candidate.directive.summary() if candidate.directive else ""
-    role = {Origin.SEED: "(seed)", Origin.FAST_PATH: "(gen 0)"}.get(candidate.origin, "")
-    return f"{summary} {role}".strip()
-
-
-def verdict(candidate: Candidate, is_champion: bool) -> Text:
-    if is_champion:
-        return Text("★ best", "bold yellow")
-    mark, style = _MARKS[candidate.status]
-    failed = candidate.status is Status.FAILED
-    return plain(f"{mark} {candidate.findings[0].kind if failed else candidate.status}", style)
-
-
-def ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
-    return sorted(candidates, key=lambda each: -each.measurement.score if each.measurement else 0)
 
 
 def candidate_table(candidates: Iterable[Candidate], store: Store, wide: bool) -> Table:
@@ -98,31 +64,31 @@ def _cells(candidate: Candidate, is_champion: bool) -> dict[str, Text | str]:
     return cells
 
 
-def summary(store: Store, progress: Progress) -> list[tuple[str, object]]:
-    candidates, setup = store.candidates(), store.setup
-    counts = [(status, sum(each.status is status for each in candidates)) for status in Status]
-    tally = ", ".join(f"{count} {status}" for status, count in counts if count)
+def summary(store: Store, progress: Progress) -> Fields:
+    candidates, setup, controls = store.candidates(), store.setup, store.controls()
+    counts = Counter(each.status for each in candidates if each.is_counted)
+    tally = ", ".join(f"{counts[status]} {status}" for status in Status if counts[status])
+    doing = progress.reason or progress.activity
     return [
         ("session", f"{setup.name} ({setup.workload}, --seed {setup.seed})"),
-        ("state", f"{progress.state}: {progress.reason}" if progress.reason else progress.state),
+        ("state", f"{progress.state}: {doing}" if doing else progress.state),
         ("target", placing(progress.key)),
         ("timing", progress.key.timing),
-        ("candidates", f"{len(candidates)} of {setup.config.search.candidates}: {tally}"),
-        *_results(store, progress, [each for each in candidates if each.measurement]),
+        ("candidates", f"{counts.total()} of {controls.candidates}: {tally}"),
+        ("review", None if controls.review == "none" else controls.review),
+        ("pins and bans", "; ".join(map(str, controls.rules)) or None),
+        *_results(store, progress, candidates),
     ]
 
 
-def _results(
-    store: Store, progress: Progress, measured: list[Candidate]
-) -> list[tuple[str, object]]:
+def _results(store: Store, progress: Progress, candidates: list[Candidate]) -> Fields:
     best, limit = store.champion(), progress.limit
     if best is None or best.measurement is None:
         return []
-    times = {each.origin: each.measurement.timing for each in measured if each.measurement}
-    seed, zero = times.get(Origin.SEED), times.get(Origin.FAST_PATH)
-    hosts = [each for each in measured if each.directive and not each.directive.backend.on_device]
-    host = next(iter(ranked(hosts)), None)
-    share = zero and limit and share_hidden(zero.ms, best.measurement.timing.ms, limit.timing.ms)
+    seed, zero = (standings.time_of(candidates, each) for each in (Origin.SEED, Origin.FAST_PATH))
+    hosts = (c for c in candidates if c.score and c.directive and not c.directive.backend.on_device)
+    host = next(iter(standings.ranked(hosts)), None)
+    share = standings.share_of_limit(candidates, best, limit)
     bound = limit and ("compute" if limit.timing == limit.compute else "exchanges")
     over = "the seed" if seed else "generation 0"
     return [
@@ -142,26 +108,6 @@ def _named(candidate: Candidate) -> str | None:
     if candidate.measurement is None:
         return None
     return f"{candidate.measurement.timing}  #{candidate.id} {title(candidate)}"
-
-
-def details(candidate: Candidate, store: Store) -> list[tuple[str, object]]:
-    key, champion, measured = store.progress().key, store.champion(), candidate.measurement
-    return [
-        ("candidate", f"{candidate.id} of session {store.setup.name}"),
-        ("status", verdict(candidate, champion is not None and champion.id == candidate.id)),
-        ("origin", candidate.origin),
-        ("island", candidate.island),
-        ("parent", candidate.parent),
-        ("directive", candidate.directive and str(candidate.directive).replace(",", " ")),
-        ("rationale", candidate.rationale),
-        ("time", measured and f"{measured.timing}, {key.timing}"),
-        ("speed-up", measured and f"{measured.score:.2f}x over the baseline"),
-        ("target", placing(key)),
-        ("toolchain", key.toolchain),
-        ("commit", candidate.commit),
-        *(("finding", finding(each)) for each in candidate.findings),
-        ("log", store.log(candidate.id).strip() or None),
-    ]
 
 
 def session_table(statuses: list[dict[str, Any]]) -> Table:

@@ -24,6 +24,7 @@ class Timeline:
     trace: Trace
     starts: list[float]
     ends: list[float]
+    busy_from: list[float]  # when it stopped queueing
 
     @property
     def rank_ms(self) -> list[float]:
@@ -66,6 +67,7 @@ class _Simulation:
                 self.followers[earlier].append(index)
         self.missing = [len(task.after) for task in trace]
         self.starts, self.ends = [0.0] * len(trace), [0.0] * len(trace)
+        self.busy_from: dict[int, float] = {}
         self.left_us = [cost.busy_us for cost in self.costs]
         self.now = 0.0
         self.arrivals: list[tuple[float, int]] = []  # a heap of when tasks will become busy
@@ -78,7 +80,8 @@ class _Simulation:
             self.advance()
             while self.arrivals and self.arrivals[0][0] <= self.now + _INSTANT_US:
                 self.admit(heappop(self.arrivals)[1])
-        return Timeline(self.trace, self.starts, self.ends)
+        busy_from = [self.busy_from.get(index, at) for index, at in enumerate(self.starts)]
+        return Timeline(self.trace, self.starts, self.ends, busy_from)
 
     def begin(self, ready: list[int]) -> None:
         """A task that competes for nothing has a known end, so it needs no event."""
@@ -121,6 +124,7 @@ class _Simulation:
         moving = [(entry[1], pace) for entry, pace in zip(running, paces, strict=True) if pace]
         step = max(0, self.arrivals[0][0] - self.now) if self.arrivals else inf
         for index, pace in moving:
+            self.busy_from.setdefault(index, self.now)
             step = min(step, left_us[index] / pace)
         self.now += step
         for index, pace in moving:

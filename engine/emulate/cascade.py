@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from functools import cached_property
 
+from engine.clock.lanes import Lanes, lanes_of
 from engine.clock.profile import Profile, load_profile, profile_names
 from engine.clock.simulate import simulate
 from engine.clock.trace import Trace
@@ -14,6 +15,7 @@ from engine.emulate.timing import Traced, trace_at_real_shape
 from engine.emulate.toolkit import Toolkit
 from engine.errors import InputError
 from engine.evaluate.checks import SeedError, check_backends
+from engine.evaluate.placing import Placing
 from engine.evaluate.referee import mismatch
 from engine.evaluate.results import (
     Finding,
@@ -24,7 +26,7 @@ from engine.evaluate.results import (
     RejectedError,
     Timing,
 )
-from engine.evaluate.target import Placing, Target
+from engine.evaluate.target import Target
 from engine.space.directive import Backend
 from engine.space.readback import backends_used
 from engine.workload.load import Workload
@@ -54,6 +56,7 @@ class EmulatedCascade:
         )
         self._toolkit, self._layout, self._limits = toolkit, layout, limits
         self._races = RaceCheck(toolkit, workload, layout, seed, limits)
+        self.limit: Limit | None = None
         self._baseline_ms: float | None = None
 
     def close(self) -> None:
@@ -69,7 +72,7 @@ class EmulatedCascade:
             self._races.check_reference()
             if backends_used(seed).keys() & self.target.lacking.keys():
                 return Outcome()
-            return Outcome(measurements=[self._measure(seed)])
+            return self._measure(seed)
         except RejectedError as error:
             raise SeedError(self.workload, error) from None
 
@@ -78,7 +81,7 @@ class EmulatedCascade:
         try:
             check_backends(source, self.target)
             self._races.check(source)
-            return Outcome(measurements=[self._measure(source)])
+            return self._measure(source)
         except RejectedError as error:
             return error.outcome()
 
@@ -90,35 +93,41 @@ class EmulatedCascade:
             if times[backend] <= alone:
                 break
         fastest = min(times, key=times.__getitem__)
-        return Limit(alone, times[fastest], fastest)
+        self.limit = Limit(alone, times[fastest], fastest)
+        return self.limit
 
     def trace(self, source: str) -> Trace:
         return self._traced(source).trace
 
     def model(self, source: str, primed: bool = False) -> Timing:
-        return self._price(self._traced(source, primed).trace)
+        ms = simulate(self._traced(source, primed).trace, self.profile).ms
+        return Timing(ms, ms, ms)
+
+    def lanes(self, source: str) -> Lanes:
+        return self._play(self.trace(source))
 
     def _traced(self, source: str, primed: bool = False) -> Traced:
         program, spec = build_workload(self._toolkit, self.workload, source), self.workload.spec
         return trace_at_real_shape(program, spec, self._layout, self._limits, _TRACE_KEY, primed)
 
-    def _price(self, trace: Trace) -> Timing:
-        ms = simulate(trace, self.profile).ms
-        return Timing(ms, ms, ms)
+    def _play(self, trace: Trace) -> Lanes:
+        return lanes_of(simulate(trace, self.profile), self.profile.name)
 
     @cached_property
     def _traced_seed(self) -> Traced:
         return self._traced(self.workload.seed)
 
-    def _measure(self, source: str) -> Measurement:
+    def _measure(self, source: str) -> Outcome:
         """The priced steps are checked too, so that skipping work in them gains nothing."""
         traced = self._traced_seed if source == self.workload.seed else self._traced(source)
         for got, wanted in zip(traced.outputs, self._traced_seed.outputs, strict=True):
             if problem := mismatch(got, wanted, self.workload.spec.tolerances()):
                 raise RejectedError(Finding("mismatch", f"{problem} (in the step that is timed)"))
-        timing = self._price(traced.trace)
-        self._baseline_ms = self._baseline_ms or timing.ms
-        return Measurement(self._baseline_ms / timing.ms, timing, ())
+        lanes = self._play(traced.trace)
+        ms = lanes.ms
+        self._baseline_ms = self._baseline_ms or ms
+        measured = Measurement(self._baseline_ms / ms, Timing(ms, ms, ms))
+        return Outcome(measurements=[measured], lanes=lanes)
 
 
 def choose_layout(placing: Placing, most_per_node: int | None = None) -> Layout:

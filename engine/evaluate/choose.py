@@ -12,7 +12,8 @@ from engine.emulate.toolkit import Toolkit
 from engine.evaluate.build import Builder, default_cache
 from engine.evaluate.cascade import Cascade
 from engine.evaluate.gpus import find_gpus, has_gpu
-from engine.evaluate.target import Placing, choose_target
+from engine.evaluate.placing import Placing
+from engine.evaluate.target import choose_target
 from engine.evaluate.toolchain import find_toolchain
 from engine.workload.load import Workload
 

@@ -13,6 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 
 _MARK = "CUCO_PROCESS_TREE"
+# Begins the mark of everything that this process starts.
+OWNER = secrets.token_hex(8)
 _INHERITED = ("PATH", "LD_LIBRARY_PATH", "TMPDIR")
 _LOG_END_BYTES = 32 * 1024
 
@@ -27,7 +29,7 @@ class Process:
         cwd: Path,
         pass_fds: Sequence[int] = (),
     ) -> None:
-        self._mark = secrets.token_hex(8)
+        self._mark = OWNER + secrets.token_hex(8)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (open until `close`)
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         self.popen = subprocess.Popen(
@@ -51,13 +53,7 @@ class Process:
     def kill(self) -> None:
         """Children that left the process group are found by the mark in their environment."""
         self.signal(signal.SIGKILL)
-        mark = f"{_MARK}={self._mark}".encode()
-        killed = {self.popen.pid}
-        while strays := _processes_with(mark) - killed:
-            for pid in strays:
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
-            killed |= strays
+        kill_marked(self._mark)
 
     def log(self) -> str:
         """Of a long log, the start and the end."""
@@ -115,6 +111,15 @@ class Processes:
             self._closed = True
             for process in self._running:
                 process.kill()
+
+
+def kill_marked(prefix: str) -> None:
+    mark, killed = f"{_MARK}={prefix}".encode(), set[int]()
+    while strays := _processes_with(mark) - killed:
+        for pid in strays:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        killed |= strays
 
 
 def _processes_with(mark: bytes) -> set[int]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from engine.workload.spec import Shape
+from engine.clock.lanes import Lanes
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Timing(NamedTuple):
 class Measurement:
     score: float  # the speed-up over the baseline in the same rounds
     timing: Timing
-    samples: tuple[float, ...]
+    samples: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class MeasurementKey:
     target: str
     link: str | None
     ranks: int
-    shape: Shape
+    shape: dict[str, int | float]
     timing: str
 
 
@@ -84,6 +84,7 @@ class Outcome:
     flags: list[Finding] = field(default_factory=list)
     measurements: list[Measurement] = field(default_factory=list)  # the last one stands
     log: str = ""
+    lanes: Lanes | None = None
 
     @property
     def is_unchecked(self) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from engine.errors import InputError, VersionError
 from engine.evaluate.gpus import Gpu, all_are_peers, has_rdma
+from engine.evaluate.placing import Placing
 from engine.evaluate.toolchain import UPGRADE_NCCL, Library, dotted
 from engine.space.directive import Backend
 from engine.space.legality import Lacking
@@ -15,26 +16,6 @@ LOOPBACK_NCCL = (2, 30, 5)
 ONE_SIDED_NCCL = (2, 29, 0)
 # Every rank keeps several streams busy, and a GPU has 32 hardware queues for them.
 MAX_SHARED_RANKS = 8
-
-
-@dataclass(frozen=True)
-class Placing:
-    """Where the user asked for the ranks to run."""
-
-    target: str
-    link: str | None
-    ranks: int
-    nodes: int | None = None
-    profile: str | None = None
-
-    @property
-    def is_emulated(self) -> bool:
-        if self.target not in ("auto", "emulator") and (self.nodes or self.profile):
-            raise InputError(
-                "--nodes and --profile apply only to the emulator",
-                "Drop them, or use --target emulator.",
-            )
-        return self.target == "emulator" or bool(self.nodes or self.profile)
 
 
 @dataclass(frozen=True)

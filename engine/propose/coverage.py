@@ -1,5 +1,8 @@
 """The part of the design space that the rules can write code for."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 from itertools import product
 
 from engine.errors import InputError
@@ -16,7 +19,7 @@ from engine.space.directive import (
     Value,
 )
 from engine.space.legality import Lacking, refusal
-from engine.space.pins import Pins, describe
+from engine.space.pins import Pins, Rule, as_pins, broken_rule, describe
 
 CHUNK_COUNTS = (2, 3, 4, 6, 8, 12, 16)
 
@@ -55,6 +58,27 @@ def design_space(lacking: Lacking, pins: Pins) -> list[Directive]:
         raise InputError(
             f"no directive can have {describe(pins)}: {_obstacle(lacking, pins)}",
             "Remove or change a pin; docs/design-space.md lists what goes together.",
+        )
+    return space
+
+
+def island_space(lacking: Lacking, rules: Sequence[Rule], island: int) -> list[Directive]:
+    """What the rules that bind an island leave it. Raises InputError if that is nothing."""
+    binding = tuple(replace(each, island=None) for each in rules if each.binds(island))
+    return _ruled_space(tuple(lacking.items()), binding)
+
+
+@lru_cache(128)
+def _ruled_space(
+    lacking: tuple[tuple[Backend, str], ...], rules: tuple[Rule, ...]
+) -> list[Directive]:
+    pins = as_pins((each.dimension, each.value) for each in rules if each.kind == "pin")
+    pinned = design_space(dict(lacking), pins)
+    space = [each for each in pinned if not broken_rule(rules, each, None)]
+    if pinned and not space:
+        raise InputError(
+            f"no directive would be left by {', '.join(map(str, rules))}",
+            "Lift one of the others first.",
         )
     return space
 

@@ -1,7 +1,9 @@
-"""Islands of verified candidates, each with a MAP-Elites archive."""
+"""What the search knows: islands of possible parents, and how each directive has done."""
 
-from bisect import insort
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from engine.space.directive import Directive
 
@@ -13,37 +15,29 @@ def cell_of(directive: Directive) -> Cell:
     return directive.backend, directive.placement, directive.completion
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(NamedTuple):
     id: int
     directive: Directive
     score: float
+    family: str = ""  # its kernels. A directive is tried once in each family
 
 
-def _standing(member: Member) -> tuple[float, int]:
-    return -member.score, member.id
+@dataclass
+class Population:
+    islands: list[list[Member]]  # each best first
+    tried: set[tuple[str, Directive]] = field(default_factory=set)
+    scores: dict[Directive, float | None] = field(default_factory=dict)  # None is a failure
+    pending: list[Directive] = field(default_factory=list)
+    children: Counter[int] = field(default_factory=Counter)
+
+    @property
+    def turn(self) -> int:
+        return self.children.total()
 
 
-class Island:
-    def __init__(self) -> None:
-        self.ranked: list[Member] = []  # best first
-        self.archive: dict[Cell, Member] = {}
-        self._ids: set[int] = set()
-
-    def add(self, member: Member) -> None:
-        if member.id in self._ids:
-            return
-        self._ids.add(member.id)
-        insort(self.ranked, member, key=_standing)
-        cell = cell_of(member.directive)
-        self.archive[cell] = min(self.archive.get(cell, member), member, key=_standing)
-
-    def elites(self) -> list[Member]:
-        return sorted(self.archive.values(), key=_standing)
-
-
-def migrate(islands: list[Island]) -> None:
-    """Each island's best is copied one step round the ring."""
-    leaders = [island.ranked[0] for island in islands]
-    for index, leader in enumerate(leaders):
-        islands[(index + 1) % len(islands)].add(leader)
+def elites(ranked: Sequence[Member]) -> list[Member]:
+    """A MAP-Elites archive: the best of each cell, best first."""
+    archive: dict[Cell, Member] = {}
+    for member in ranked:
+        archive.setdefault(cell_of(member.directive), member)
+    return list(archive.values())

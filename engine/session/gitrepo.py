@@ -94,6 +94,21 @@ class GitRepo:
             self.pack()
         return None
 
+    def is_whole(self, commit: str, base: str | None) -> bool:
+        """Whether git can read all that lies between the two."""
+        since = [f"^{base}"] if base else []
+        return self._try("rev-list", "--objects", "--quiet", commit, *since) is not None
+
+    def read_file(self, revision: str, path: str) -> bytes | None:
+        """None if there is no such revision, or it lacks the file."""
+        name = self._try(
+            "rev-parse", "--verify", "--quiet", "--end-of-options", revision + "^{tree}"
+        )
+        if name is None or self.mode_at(name, path) is None:
+            return None
+        text = self._run("cat-file", "blob", f"{name}:{path}", strip_newline_in_stdout=False)
+        return os.fsencode(text)
+
     def pack(self) -> None:
         if not self._loose:
             return
@@ -118,7 +133,7 @@ class GitRepo:
         data = f"{kind} {len(body)}\0".encode() + body
         name = hashlib.new(self._hash, data).hexdigest()
         path = self._loose_path(name)
-        if not path.exists():
+        if not path.exists() or not path.stat().st_size:  # a power cut can leave it empty
             with suppress(FileExistsError):
                 path.parent.mkdir()
                 path.parent.chmod(self._objects.stat().st_mode)  # the repository may be shared

@@ -11,35 +11,62 @@ if TYPE_CHECKING:  # readers want only branch names, and GitPython is slow to im
 
 PREFIX = "cuco"
 
+_UNCOMMITTED = """
+    SELECT id FROM candidates WHERE admitted AND id NOT IN (SELECT candidate FROM merges)
+    ORDER BY finished, id"""
+
 
 def branch(session: str, which: str) -> str:
     return f"{PREFIX}/{session}/{which}"
 
 
 class History:
+    """The engine and a person's command may both use one. The store's transactions order them."""
+
     def __init__(self, repo: "GitRepo", store: Store) -> None:
-        self._repo, self._store = repo, store
-        self._setup, self._key = store.setup, store.progress().key
+        self._repo, self._store, self._setup = repo, store, store.setup
         self._seed_tree: str | None = None
-        self._merges: dict[int, str] = {}  # the `all` branch after each candidate, in order
         self._published: dict[str, str] = {}
 
-    def record(self, number: int) -> None:
-        """Call it for verified candidates, in the order in which they finished."""
+    def update(self) -> list[str]:
+        """Commits what git lacks and moves the branches. Returns a warning for each branch that
+        must wait for the next call."""
+        with self._store.transaction():
+            for (number,) in self._store.db.execute(_UNCOMMITTED).fetchall():
+                self._record(number)
+        with self._store.transaction():
+            return self._publish()
+
+    def settle(self) -> list[str]:
+        warnings = self.update()
+        self._repo.pack()
+        return warnings
+
+    def repair(self) -> None:
+        """Writes every commit again if git has lost any, as it can with the power."""
+        if (tip := self._all()) is None or self._repo.is_whole(tip, self._setup.git.head):
+            return
+        db = self._store.db
+        with self._store.transaction():
+            order = db.execute("SELECT candidate FROM merges ORDER BY id").fetchall()
+            db.execute("DELETE FROM merges")
+            for (number,) in order:
+                self._record(number)
+
+    def _record(self, number: int) -> None:
         candidate = self._store.candidate(number)
         tree = self._tree(candidate)
         identity, when = self._setup.git.identity, int(candidate.finished or 0)
         parent = self._nearest_commit(candidate.parent)
         parents = [parent] if parent else []
         commit = self._repo.commit(tree, parents, identity, when, self._message(candidate))
-        self._store.set_commit(number, commit)
+        self._store.change(number, git_commit=commit)
         if previous := self._all():
             message = f"Merge candidate {number}\n"
             commit = self._repo.commit(tree, [previous, commit], identity, when, message)
-        self._merges[number] = commit
+        self._store.db.insert("merges", {"candidate": number, "git_commit": commit})
 
-    def publish(self) -> list[str]:
-        """Moves the branches. Returns a warning for each that must wait for the next call."""
+    def _publish(self) -> list[str]:
         champion = self._store.champion()
         tips = {"all": self._all(), "best": champion.commit if champion else None}
         warnings = []
@@ -55,18 +82,11 @@ class History:
                 self._published[which] = commit
         return warnings
 
-    def settle(self) -> list[str]:
-        """Commits whatever the store has and git lacks, as after an interruption."""
-        eligible = self._store.eligible()
-        verified = (each for each in self._store.candidates() if each.status in eligible)
-        for candidate in sorted(verified, key=lambda each: each.finished or 0):
-            if candidate.id not in self._merges:
-                self.record(candidate.id)
-        self._repo.pack()
-        return self.publish()
-
     def _all(self) -> str | None:
-        return next(reversed(self._merges.values()), None)
+        tip: str | None = self._store.db.value(
+            "SELECT git_commit FROM merges ORDER BY id DESC LIMIT 1"
+        )
+        return tip
 
     def _tree(self, candidate: Candidate) -> str:
         if self._seed_tree is None:
@@ -86,14 +106,17 @@ class History:
     def _nearest_commit(self, number: int | None) -> str | None:
         while number is not None:
             ancestor = self._store.candidate(number)
-            if ancestor.commit:
+            if self._store.db.value("SELECT 1 FROM merges WHERE candidate = ?", number):
                 return ancestor.commit
             number = ancestor.parent
         return self._setup.git.head
 
     def _message(self, candidate: Candidate) -> str:
-        if candidate.origin is Origin.SEED or candidate.directive is None:
+        measured, key = self._store.first_measurement(candidate.id)
+        if candidate.origin is Origin.SEED:
             subject = f"Start from the {self._setup.workload} seed"
+        elif candidate.directive is None or candidate.family is None:
+            subject = f"Schedule {self._setup.workload} by hand"
         else:
             subject = f"Schedule {self._setup.workload} as {candidate.directive.summary()}"
         trailers = {
@@ -101,17 +124,17 @@ class History:
             "Id": candidate.id,
             "Directive": candidate.directive,
         }
-        if measured := candidate.measurement:
+        if measured:
             trailers |= {
                 "Time": measured.timing,
                 "Speedup": f"{measured.score:.3f}",
-                "Timing": self._key.timing,
+                "Timing": key.timing,
             }
         trailers |= {
-            "Unchecked": "for races" if candidate.status is Status.UNCHECKED else None,
-            "Hardware": self._key.hardware,
-            "Link": self._key.link,
-            "Ranks": self._key.ranks,
+            "Unchecked": "for races" if candidate.stage is Status.UNCHECKED else None,
+            "Hardware": key.hardware,
+            "Link": key.link,
+            "Ranks": key.ranks,
         }
         lines = [f"Cuco-{name}: {_one_line(str(text))}" for name, text in trailers.items() if text]
         return "\n".join([_one_line(subject), "", _one_line(candidate.rationale), "", *lines, ""])

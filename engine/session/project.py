@@ -5,21 +5,17 @@ import re
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from engine.errors import InputError, MachineError, choices
-from engine.evaluate.results import MeasurementKey
-from engine.session.records import Progress, Setup, State
+from engine.session.liveness import EngineLock
 from engine.session.store import Store
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*(\.(?!lock$)[A-Za-z0-9_-]+)*")
 _STORE = "store.db"
-_LOCK = "engine.lock"
 _CREATED = "created"
 
 
@@ -89,16 +85,18 @@ class Project:
         return True
 
     @contextmanager
-    def new_session(
-        self, setup: Setup, key: MeasurementKey, files: Mapping[str, bytes]
-    ) -> Iterator[Store]:
-        """Claim its name first. Its engine counts as alive until the block ends."""
-        folder = self._state_folder("sessions") / setup.name
-        with FileLock(folder / _LOCK), closing(Store(folder / _STORE)) as store:
-            store.begin(setup, key, files)
-            # Written last, so that readers never meet a session that is half made.
-            (folder / _CREATED).write_text(f"{time.time_ns():020}\n")
-            yield store
+    def new_session(self, name: str) -> Iterator[tuple[Store, EngineLock]]:
+        """Claim its name first, and `announce` it once its store is filled."""
+        path = self._state_folder("sessions") / name / _STORE
+        with closing(EngineLock(path)) as lock, closing(Store(path)) as store:
+            yield store, lock
+
+    def announce(self, store: Store) -> None:
+        """Until now, readers pass over the session."""
+        store.path.with_name(_CREATED).write_text(f"{time.time_ns():020}\n")
+
+    def inbox(self) -> Path:
+        return self._state_folder("inbox")
 
     def _state_folder(self, name: str) -> Path:
         """Each ignores itself, so that `git status` stays as it was."""
@@ -107,15 +105,3 @@ class Project:
         folder.mkdir(mode=0o700, exist_ok=True)
         (folder / ".gitignore").write_text("*\n")
         return folder
-
-
-def live_progress(store: Store) -> Progress:
-    """An engine that was killed cannot record it, but it lets go of its lock."""
-    if store.progress().state is State.RUNNING:
-        try:
-            with FileLock(store.path.with_name(_LOCK), timeout=0):
-                if (progress := store.progress()).state is State.RUNNING:
-                    return replace(progress, state=State.STOPPED, reason="the engine died")
-        except Timeout:
-            pass
-    return store.progress()

@@ -3,31 +3,54 @@
 import posixpath
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
-from engine.config import Config
+from engine.config import Config, Review
+from engine.evaluate.placing import Placing
 from engine.evaluate.results import Finding, Limit, Measurement, MeasurementKey
 from engine.space.directive import Directive
-from engine.space.pins import Pins
+from engine.space.legality import Lacking
+from engine.space.pins import Pins, Rule
+
+SEED_ID = 1
+HALTED = "a person asked for it"
 
 
 class State(StrEnum):
     RUNNING = "running"
+    WAITING = "waiting"  # for a person's approval
+    PAUSED = "paused"
     STOPPED = "stopped"
     FINISHED = "finished"
+
+    @property
+    def is_live(self) -> bool:
+        return self in (State.RUNNING, State.WAITING)
 
 
 class Origin(StrEnum):
     SEED = "seed"
     FAST_PATH = "fast-path"
     RULES = "rules"
+    PERSON = "person"
 
 
 class Status(StrEnum):
+    AWAITING = "awaiting"  # a person's approval
     QUEUED = "queued"
+    RUNNING = "running"
     VERIFIED = "verified"
     UNCHECKED = "unchecked"
     FAILED = "failed"
+    VETOED = "vetoed"
+    REJECTED = "rejected"  # in review
+    DROPPED = "dropped"  # from the queue
+    WITHDRAWN = "withdrawn"  # overtaken by steering; the only kind that may be proposed again
+
+
+UNSTARTED = frozenset({Status.AWAITING, Status.QUEUED})
+PENDING = UNSTARTED | {Status.RUNNING}
+_FREE = frozenset({Status.DROPPED, Status.WITHDRAWN})
 
 
 @dataclass(frozen=True)
@@ -51,10 +74,31 @@ class Setup:
     seed: int
     pins: Pins
     git: GitBase
+    # The first schema lacks these two.
+    placing: Placing | None = None
+    folder: str | None = None
 
     def path_of(self, file: str) -> str:
         """Where one of the workload's files is in the session's commits."""
         return posixpath.normpath(f"{self.git.folder}/{file}")
+
+
+@dataclass(frozen=True)
+class Controls:
+    """What a person can change while the session runs."""
+
+    review: Review
+    candidates: int
+    budget_usd: float
+    islands: int
+    rules: tuple[Rule, ...]
+    halt: State | None = None  # the state that the engine has been asked to end in
+
+    @classmethod
+    def at_start(cls, setup: Setup) -> "Controls":
+        search = setup.config.search
+        rules = tuple(Rule("pin", name, value) for name, value in setup.pins.items())
+        return cls(search.review, search.candidates, search.budget_usd, search.islands, rules)
 
 
 @dataclass(frozen=True)
@@ -66,21 +110,54 @@ class Progress:
     created: float
     key: MeasurementKey
     limit: Limit | None
+    lacking: Lacking
+    activity: str | None
+    activity_since: float | None
+    has_died: bool = False
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(NamedTuple):
     id: int
     island: int | None
     parent: int | None
     origin: Origin
-    status: Status
+    stage: Status  # its status but for vetoes
     directive: Directive | None
     rationale: str
     findings: tuple[Finding, ...]
     commit: str | None
     finished: float | None
-    measurement: Measurement | None  # the latest under the session's key
+    measurement: Measurement | None  # the one that stands under the session's key
+    has_code: bool
+    # Names its text outside the schedule; '' is the seed's. None if a person wrote the schedule.
+    family: str | None
+    approved: str | None  # the review mode in which a person approved it
+    priority: int
+    admitted: bool  # verified, or unchecked and allowed to count as if it were
+    reason: str | None  # why it never ran
+    veto: str | None  # the reason, perhaps empty, if it is itself the one that was vetoed
+    is_vetoed: bool
+    visits: tuple[int, ...]  # the other islands that it has joined
+    is_stale: bool  # it is to be measured again, under a new key
+
+    @property
+    def status(self) -> Status:
+        return Status.VETOED if self.is_vetoed else self.stage
+
+    @property
+    def score(self) -> float | None:
+        """None for one that may not be a parent or the champion."""
+        is_ranked = self.admitted and not self.is_vetoed
+        return self.measurement.score if self.measurement and is_ranked else None
+
+    @property
+    def is_counted(self) -> bool:
+        """Against the budget."""
+        return self.has_code and self.stage not in _FREE
+
+    @property
+    def is_listed(self) -> bool:
+        return self.is_counted or self.status in PENDING
 
     def as_json(self, key: MeasurementKey) -> dict[str, Any]:
         measured = self.measurement
@@ -98,4 +175,16 @@ class Candidate:
             "timing": key.timing,
             "commit": self.commit,
             "findings": [vars(finding) for finding in self.findings],
+            "has_code": self.has_code,
+            "reason": self.veto or self.reason,
         }
+
+
+class Event(NamedTuple):
+    id: int
+    time: float
+    actor: str  # "person" or "engine"
+    kind: str
+    text: str
+    candidate: int | None
+    is_undone: bool

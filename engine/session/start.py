@@ -1,20 +1,23 @@
-"""Checks a request, and opens a new session for it."""
+"""Checks a request, and makes a new session for it."""
 
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
+from pathlib import Path
 
+from engine.clock.profile import profile_names
 from engine.config import Config
 from engine.errors import InputError
-from engine.evaluate.choose import AnyCascade, open_cascade
-from engine.evaluate.target import Placing
+from engine.evaluate import choose
+from engine.evaluate.placing import Placing
 from engine.propose.coverage import design_space
 from engine.session.base import choose_base
 from engine.session.gitrepo import GitRepo
-from engine.session.history import PREFIX, History
-from engine.session.loop import Loop, Observer
+from engine.session.history import PREFIX
+from engine.session.liveness import EngineLock
+from engine.session.planner import Planner
 from engine.session.project import Project, check_session_name
 from engine.session.records import Setup
 from engine.session.store import Store
@@ -32,33 +35,33 @@ class Request:
     name: str | None = None
 
 
-@dataclass(frozen=True)
-class Session:
-    store: Store
-    cascade: AnyCascade
-    repo: GitRepo
-
-    def run(self, observer: Observer) -> None:
-        history = History(self.repo, self.store)
-        workload, lacking = self.cascade.workload, self.cascade.target.lacking
-        Loop(workload, lacking, self.cascade, self.store, history, observer).run()
-
-
 @contextmanager
-def open_session(project: Project, request: Request) -> Iterator[Session]:
-    """Mistakes in the request are reported before the machine's, and before anything is written."""
+def new_session(project: Project, request: Request) -> Iterator[tuple[Store, EngineLock]]:
+    """Mistakes in the request are reported before the machine's, and before anything is written.
+    Run or launch its engine within the block."""
     workload, repo = request.workload, GitRepo(project.root)
     design_space({}, request.pins)
     setup = _describe(project, repo, request)
-    cascade = open_cascade(
-        workload, request.placing, request.config.measure, project.cache, request.seed
-    )
-    with closing(cascade):
-        design_space(cascade.target.lacking, request.pins)
-        while not project.claim(setup.name):  # another run has taken it meanwhile
-            setup = replace(setup, name=_free_name(project, repo, request))
-        with project.new_session(setup, cascade.key, workload.files) as store:
-            yield Session(store, cascade, repo)
+    options = request.placing, request.config.measure, project.cache, request.seed
+    with closing(choose.open_cascade(workload, *options)) as cascade:
+        key, lacking = cascade.key, cascade.target.lacking
+    design_space(lacking, request.pins)
+    # Resumed where the GPU is missing, a measured session must not turn into a modelled one.
+    setup = replace(setup, placing=_anchored(replace(request.placing, target=key.target)))
+    while not project.claim(setup.name):  # another run has taken it meanwhile
+        setup = replace(setup, name=_free_name(project, repo, request))
+    with project.new_session(setup.name) as (store, lock):
+        store.begin(setup, key, lacking, workload.files)
+        Planner(store, workload).plan()
+        project.announce(store)
+        yield store, lock
+
+
+def _anchored(placing: Placing) -> Placing:
+    """The engine has another working directory."""
+    if placing.profile and placing.profile not in profile_names():
+        return replace(placing, profile=str(Path(placing.profile).resolve()))
+    return placing
 
 
 def _describe(project: Project, repo: GitRepo, request: Request) -> Setup:
@@ -71,6 +74,7 @@ def _describe(project: Project, repo: GitRepo, request: Request) -> Setup:
         seed=request.seed,
         pins=request.pins,
         git=choose_base(repo, project.root, workload),
+        folder=str(workload.folder),
     )
 
 

@@ -1,44 +1,82 @@
-"""A session's store. Every change is one transaction."""
+"""A session's store: the one thing that the engine and the interfaces share."""
 
 import hashlib
 import json
 import os
+import secrets
 import socket
 import time
 import zlib
 from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
+from engine.clock.lanes import Lanes
+from engine.config import Review
 from engine.errors import InputError
-from engine.evaluate.results import Finding, Limit, Measurement, MeasurementKey, Outcome, Timing
-from engine.session.database import open_database
-from engine.session.records import Candidate, Origin, Progress, Setup, State, Status
-from engine.space.directive import Directive
+from engine.evaluate.results import Limit, Measurement, MeasurementKey, Outcome, Timing
+from engine.session.database import Database
+from engine.session.journal import Journal
+from engine.session.records import (
+    SEED_ID,
+    Candidate,
+    Controls,
+    Origin,
+    Progress,
+    Setup,
+    State,
+    Status,
+)
+from engine.session.roster import Roster, select
+from engine.space.directive import Backend, Directive
+from engine.space.legality import Lacking
+from engine.space.pins import Rule
 from engine.workload.blocks import decode, encode
 
 _SETUP, _KEY, _LIMIT = TypeAdapter(Setup), TypeAdapter(MeasurementKey), TypeAdapter(Limit)
+_CURRENT_KEY = "(SELECT key FROM session)"
+_NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM candidates)"
 
-_CANDIDATES = """
-    SELECT c.*, m.score, m.ms, m.low, m.high, m.samples FROM candidates c
-    LEFT JOIN measurements m
-        ON m.candidate = c.id AND m.stands AND m.key = (SELECT key FROM session)
-"""
+
+@dataclass(frozen=True)
+class Draft:
+    """A candidate that is about to be added. It may have no code yet."""
+
+    origin: Origin
+    directive: Directive | None
+    rationale: str
+    parent: int | None = None
+    island: int | None = None
+    family: str | None = ""
+    source: str | None = None
 
 
 class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._db = open_database(path)
+        self.db = Database(path)
+        self.transaction = self.db.transaction
+        self.journal = Journal(self.db)
+        self._roster = Roster(self.db)
 
     def close(self) -> None:
-        self._db.close()
+        self.db.close()
 
-    def begin(self, setup: Setup, key: MeasurementKey, files: Mapping[str, bytes]) -> None:
-        with self._db.atomic():
+    @property
+    def root(self) -> Path:
+        """Of the repository."""
+        return self.path.parents[3]
+
+    # The session
+
+    def begin(
+        self, setup: Setup, key: MeasurementKey, lacking: Lacking, files: Mapping[str, bytes]
+    ) -> None:
+        with self.transaction():
             session = {
                 "id": 1,
                 "setup": _SETUP.dump_json(setup).decode(),
@@ -46,95 +84,156 @@ class Store:
                 "state": State.RUNNING,
                 "pid": os.getpid(),
                 "host": socket.gethostname(),
-                "key": self._insert("measurement_keys", {"key": _KEY.dump_json(key).decode()}),
+                "key": self._key_id(key, lacking),
             }
-            self._insert("session", session)
+            self.db.insert("session", session)
             for path, data in files.items():
-                self._insert("files", {"path": path, "data": data})
+                self.db.insert("files", {"path": path, "data": data})
 
     @cached_property
     def setup(self) -> Setup:
-        return _SETUP.validate_json(self._db.table("session").get(1)["setup"])
+        return _SETUP.validate_json(self.db.value("SELECT setup FROM session"))
 
     def files(self) -> dict[str, bytes]:
-        return dict(self._db.execute("SELECT path, data FROM files"))
+        return dict(map(tuple, self.db.execute("SELECT path, data FROM files")))
 
     def progress(self) -> Progress:
-        row = self._db.table("session").get(1)
-        key = self._db.table("measurement_keys").get(row["key"])
+        row = self.db.execute(
+            "SELECT *, k.key AS text FROM session s JOIN measurement_keys k ON k.id = s.key"
+        ).fetchone()
         return Progress(
             state=State(row["state"]),
-            reason=row["reason"],
-            pid=row["pid"],
-            host=row["host"],
-            created=row["created"],
-            key=_KEY.validate_json(key["key"]),
-            limit=_LIMIT.validate_json(key["time_limit"]) if key["time_limit"] else None,
+            key=_KEY.validate_json(row["text"]),
+            limit=_LIMIT.validate_json(row["time_limit"]) if row["time_limit"] else None,
+            lacking={Backend(name): why for name, why in json.loads(row["lacking"]).items()},
+            **{
+                name: row[name]
+                for name in ("reason", "pid", "host", "created", "activity", "activity_since")
+            },
         )
 
-    def set_state(self, state: State, reason: str) -> None:
-        self._db.table("session").update(1, {"state": state, "reason": _storable(reason)})
+    def set_state(self, state: State, reason: str | None, activity: str | None = None) -> None:
+        doing = {"activity": activity, "activity_since": time.time()}
+        self.db.update("session", 1, {"state": state, "reason": reason} | doing)
+
+    def set_engine(self, pid: int) -> None:
+        self.db.update("session", 1, {"pid": pid, "host": socket.gethostname()})
+
+    def controls(self) -> Controls:
+        if (text := self.db.value("SELECT controls FROM session")) is None:
+            return Controls.at_start(self.setup)
+        values = json.loads(text)
+        typed = {
+            "review": Review(values["review"]),
+            "rules": tuple(Rule(**each) for each in values["rules"]),
+            "halt": values["halt"] and State(values["halt"]),
+        }
+        return Controls(**values | typed)
+
+    def change_controls(self, **changes: Any) -> None:
+        with self.transaction():
+            text = json.dumps(asdict(replace(self.controls(), **changes)))
+            self.db.update("session", 1, {"controls": text})
+
+    def set_key(self, key: MeasurementKey, lacking: Lacking) -> None:
+        """Measurements under other keys are kept, but no longer ranked."""
+        with self.transaction():
+            if (number := self._key_id(key, lacking)) != self.db.value(f"SELECT {_CURRENT_KEY}"):
+                self.db.update("session", 1, {"key": number})
+                self.db.execute(f"UPDATE candidates SET revision = {_NEXT_REVISION}")
 
     def set_limit(self, limit: Limit) -> None:
-        row = {"time_limit": _LIMIT.dump_json(limit).decode()}
-        self._db.table("measurement_keys").update(self._key_id(), row)
+        sql = f"UPDATE measurement_keys SET time_limit = ? WHERE id = {_CURRENT_KEY}"
+        self.db.execute(sql, _LIMIT.dump_json(limit).decode())
 
-    def add(
-        self,
-        source: str,
-        origin: Origin,
-        directive: Directive | None,
-        rationale: str,
-        parent: int | None = None,
-        island: int | None = None,
-    ) -> int:
-        row = {
-            "island": island,
-            "parent": parent,
-            "origin": origin,
-            "status": Status.QUEUED,
-            "directive": json.dumps(directive.values()) if directive else None,
-            "rationale": rationale,
+    def _key_id(self, key: MeasurementKey, lacking: Lacking) -> int:
+        text = _KEY.dump_json(key).decode()
+        self.db.execute("INSERT OR IGNORE INTO measurement_keys (key) VALUES (?)", text)
+        sql = "UPDATE measurement_keys SET lacking = ? WHERE key = ?"
+        self.db.execute(sql, json.dumps(lacking), text)
+        return int(self.db.value("SELECT id FROM measurement_keys WHERE key = ?", text))
+
+    # Changing candidates
+
+    def add(self, draft: Draft, status: Status = Status.QUEUED) -> int:
+        row = {name: getattr(draft, name) for name in ("island", "parent", "origin", "family")} | {
+            "status": status,
+            "directive": json.dumps(draft.directive.values()) if draft.directive else None,
+            "rationale": draft.rationale,
             "created": time.time(),
-            "digest": _digest(source),
+            "digest": _no_digest(),
+            "revision": self.db.value(f"SELECT {_NEXT_REVISION}"),
+            "has_code": False,
         }
-        with self._db.atomic():
-            number = self._insert("candidates", row)
-            self._insert(
-                "texts", {"candidate": number, "zlib_source": zlib.compress(encode(source))}
-            )
+        with self.transaction():
+            number = self.db.insert("candidates", row)
+            if draft.source is not None:
+                self.set_source(number, draft.source)
         return number
 
+    def change(self, number: int, **columns: object) -> None:
+        changes = "".join(f"{name} = ?, " for name in columns)
+        sql = f"UPDATE candidates SET {changes}revision = {_NEXT_REVISION} WHERE id = ?"
+        self.db.execute(sql, *columns.values(), number)
+
+    def set_source(self, number: int, source: str) -> None:
+        with self.transaction():
+            self.change(number, digest=digest(source), has_code=True)
+            row = {"candidate": number, "zlib_source": zlib.compress(encode(source))}
+            self.db.insert("texts", row)
+
+    def withdraw(self, number: int, reason: str) -> None:
+        """Its code is free to be proposed again."""
+        self.change(number, status=Status.WITHDRAWN, reason=reason, digest=_no_digest())
+
+    def set_visits(self, number: int, islands: set[int]) -> None:
+        self.change(number, visits=json.dumps(sorted(islands)))
+
     def finish(self, number: int, outcome: Outcome) -> None:
+        """If the seed could not be checked for races, no candidate is held to that."""
         passed = Status.UNCHECKED if outcome.is_unchecked else Status.VERIFIED
-        result = {
-            "status": Status.FAILED if outcome.failure else passed,
-            "findings": json.dumps([vars(finding) for finding in outcome.findings]),
-            "finished": time.time(),
-        }
-        with self._db.atomic():
-            self._db.table("candidates").update(number, result)
-            self._db.table("texts").update(number, {"log": _storable(outcome.log)})
+        is_excused = number == SEED_ID or self.candidate(SEED_ID).stage is Status.UNCHECKED
+        with self.transaction():
+            self.change(
+                number,
+                status=Status.FAILED if outcome.failure else passed,
+                admitted=not outcome.failure and (is_excused or not outcome.is_unchecked),
+                findings=json.dumps([vars(finding) for finding in outcome.findings]),
+                finished=time.time(),
+            )
+            self.db.update("texts", number, {"log": outcome.log})
+            self.add_measurements(number, outcome)
+
+    def add_measurements(self, number: int, outcome: Outcome) -> None:
+        with self.transaction():
+            key = self.db.value(f"SELECT {_CURRENT_KEY}")
             for each in outcome.measurements:
                 stands = not outcome.failure and each is outcome.measurements[-1]
-                row = {"candidate": number, "key": self._key_id(), "score": each.score}
-                samples = {"samples": json.dumps(each.samples), "stands": stands}
-                self._insert("measurements", row | each.timing._asdict() | samples)
+                row = {"candidate": number, "key": key, "score": each.score, "stands": stands}
+                samples = {"samples": json.dumps(each.samples)}
+                self.db.insert("measurements", row | each.timing._asdict() | samples)
+            if outcome.lanes:
+                self.set_lanes(number, outcome.lanes)
+            self.change(number, is_stale=False)
 
-    def set_commit(self, number: int, commit: str) -> None:
-        self._db.table("candidates").update(number, {"git_commit": commit})
+    def set_lanes(self, number: int, lanes: Lanes) -> None:
+        sql = f"INSERT OR REPLACE INTO timelines VALUES (?, {_CURRENT_KEY}, ?)"
+        self.db.execute(sql, number, zlib.compress(json.dumps(lanes).encode()))
+
+    # Reading candidates
 
     def count(self) -> int:
-        return self._db.table("candidates").count
+        """How much of the budget is used."""
+        return sum(each.is_counted for each in self._roster.all().values())
 
     def find(self, source: str) -> Candidate | None:
-        return next(iter(self._select("WHERE c.digest = ?", _digest(source))), None)
+        return next(iter(select(self.db, "WHERE digest = ?", digest(source))), None)
 
     def candidates(self) -> list[Candidate]:
-        return self._select("ORDER BY c.id")
+        return list(self._roster.all().values())
 
     def candidate(self, number: int) -> Candidate:
-        if 0 <= number < 2**63 and (found := self._select("WHERE c.id = ?", number)):
+        if 0 <= number < 2**63 and (found := select(self.db, "WHERE c.id = ?", number)):
             return found[0]
         raise InputError(
             f"session {self.setup.name} has no candidate {number}", "`cuco list` shows their ids."
@@ -142,57 +241,43 @@ class Store:
 
     def champion(self) -> Candidate | None:
         """The one definition of "best", for every screen and for the branch."""
-        best = "WHERE m.stands AND c.status IN (?, ?) ORDER BY m.score DESC, m.candidate LIMIT 1"
-        return next(iter(self._select(best, Status.VERIFIED, self.eligible()[-1])), None)
+        number = self.db.value(
+            f"""SELECT candidate FROM measurements m JOIN candidates c ON c.id = candidate
+            WHERE key = {_CURRENT_KEY} AND stands = 1 AND admitted AND NOT is_vetoed
+            ORDER BY score DESC, candidate LIMIT 1"""
+        )
+        return self.candidate(number) if number else None
 
-    def eligible(self) -> tuple[Status, ...]:
-        """Who may be committed, a parent or the champion. If the seed could not be checked for
-        races, no candidate is held to that."""
-        seeds = self._db.execute("SELECT status FROM candidates ORDER BY id LIMIT 1").fetchall()
-        if seeds == [(Status.UNCHECKED,)]:
-            return Status.VERIFIED, Status.UNCHECKED
-        return (Status.VERIFIED,)
+    def first_measurement(self, number: int) -> tuple[Measurement | None, MeasurementKey]:
+        """It stays the same when the session moves to other hardware."""
+        row = self.db.execute(
+            """SELECT k.key, score, ms, low, high FROM measurements m
+            JOIN measurement_keys k ON k.id = m.key WHERE candidate = ? AND stands ORDER BY m.id""",
+            number,
+        ).fetchone()
+        key = row[0] if row else self.db.value("SELECT key FROM measurement_keys ORDER BY id")
+        return row and Measurement(row[1], Timing(*row[2:])), _KEY.validate_json(key)
 
     def source(self, number: int) -> str:
-        return decode(zlib.decompress(self._db.table("texts").get(number)["zlib_source"]))
+        if data := self.db.value("SELECT zlib_source FROM texts WHERE candidate = ?", number):
+            return decode(zlib.decompress(data))
+        raise InputError(
+            f"candidate {number} is a directive with no code",
+            "Code is written once a directive is approved and the engine is running.",
+        )
 
     def log(self, number: int) -> str:
-        return str(self._db.table("texts").get(number)["log"])
+        return self.db.value("SELECT log FROM texts WHERE candidate = ?", number) or ""
 
-    def _key_id(self) -> int:
-        return int(self._db.execute("SELECT key FROM session").fetchone()[0])
-
-    def _insert(self, table: str, row: dict[str, Any]) -> int:
-        return int(self._db.table(table).insert(row).last_rowid or 0)
-
-    def _select(self, clause: str, *values: object) -> list[Candidate]:
-        return [_candidate(row) for row in self._db.query(_CANDIDATES + clause, values)]
+    def lanes(self, number: int) -> Lanes | None:
+        sql = f"SELECT zlib_json FROM timelines WHERE candidate = ? AND key = {_CURRENT_KEY}"
+        data = self.db.value(sql, number)
+        return Lanes(*json.loads(zlib.decompress(data))) if data else None
 
 
-def _candidate(row: dict[str, Any]) -> Candidate:
-    measurement = None
-    if row["score"] is not None:
-        timing = Timing(row["ms"], row["low"], row["high"])
-        measurement = Measurement(row["score"], timing, tuple(json.loads(row["samples"])))
-    return Candidate(
-        id=row["id"],
-        island=row["island"],
-        parent=row["parent"],
-        origin=Origin(row["origin"]),
-        status=Status(row["status"]),
-        directive=Directive.of(**json.loads(row["directive"])) if row["directive"] else None,
-        rationale=row["rationale"],
-        findings=tuple(Finding(**each) for each in json.loads(row["findings"])),
-        commit=row["git_commit"],
-        finished=row["finished"],
-        measurement=measurement,
-    )
-
-
-def _digest(source: str) -> str:
+def digest(source: str) -> str:
     return hashlib.sha256(encode(source)).hexdigest()
 
 
-def _storable(text: str) -> str:
-    """SQLite refuses the stand-ins for bytes that were not UTF-8."""
-    return text.encode(errors="replace").decode()
+def _no_digest() -> str:
+    return f"none-{secrets.token_hex(8)}"

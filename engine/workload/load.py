@@ -7,7 +7,7 @@ from pathlib import Path
 
 from engine.errors import InputError, choices
 from engine.resources import bundled
-from engine.tomlfile import read_bytes, read_toml
+from engine.tomlfile import parse_toml, read_bytes, read_toml
 from engine.workload.blocks import decode, find_blocks
 from engine.workload.spec import Spec
 
@@ -52,6 +52,14 @@ def load_workload(name: str, root: Path | None = None) -> Workload:
     _check_seed(workload)
     _check_reference(workload)
     return workload
+
+
+def restore_workload(name: str, folder: Path, files: dict[str, bytes]) -> Workload:
+    """From the files that `load_workload` read, whatever has become of the folder."""
+    spec = parse_toml(files[MANIFEST], folder / MANIFEST, Spec, _MANUAL)
+    paths = {"source": spec.source, "reference": spec.reference}
+    normal = {key: os.path.normpath(path) for key, path in paths.items() if path}
+    return Workload(name, folder, spec.model_copy(update=normal), files)
 
 
 def _locate(name: str, root: Path | None) -> Path:

@@ -1,0 +1,140 @@
+"""Commands that attach to a session's engine, end it, or start it again."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from cuco_tui.cli import options
+from cuco_tui.cli.options import open_store
+from engine.errors import CucoError, InputError, PausedError
+
+if TYPE_CHECKING:
+    from engine.session.liveness import EngineLock
+    from engine.session.store import Store
+
+_LEADERS = 10
+
+
+def has_terminal() -> bool:
+    import os
+
+    return sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+
+
+@click.command()
+@options.session
+def attach(session: str | None) -> None:
+    """Watch and steer a session in the terminal interface."""
+    if not has_terminal():
+        raise InputError("there is no terminal to draw on", "Use `cuco status`, or `ssh -t`.")
+    open_interface(open_store(session).setup.name)
+
+
+def open_interface(session: str | None) -> None:
+    """With no session named, the newest, or else the screen that starts one."""
+    from cuco_tui.app import CucoApp
+    from cuco_tui.cli.output import print_line
+    from engine.session.project import Project
+
+    app = CucoApp(Project.find(), session)
+    if farewell := app.run():
+        print_line(farewell, stderr=True)
+    if app.return_code:
+        raise click.exceptions.Exit(app.return_code)
+
+
+@click.command(short_help="Free the GPU until `cuco resume`.")
+@options.session
+def pause(session: str | None) -> None:
+    """Free the GPU until `cuco resume`. The candidate in hand goes back to the queue."""
+    _halt(session, "paused")
+
+
+@click.command()
+@options.session
+def stop(session: str | None) -> None:
+    """End the search. All of it is kept, and it can be resumed."""
+    _halt(session, "stopped")
+
+
+def _halt(session: str | None, state: str) -> None:
+    from cuco_tui.cli.output import print_line
+    from engine.session.lifecycle import halt
+    from engine.session.records import State
+
+    print_line(halt(open_store(session), State(state)))
+
+
+@click.command()
+@options.session
+@options.budgets
+@options.manner
+def resume(
+    session: str | None, candidates: int | None, budget: float | None, headless: bool, detach: bool
+) -> None:
+    """Go on with a paused, stopped, dead or finished session."""
+    from cuco_tui.cli.output import print_line
+    from engine.session.lifecycle import resuming
+    from engine.session.liveness import live_progress
+    from engine.steer.settings import set_budget
+
+    manner, store = choose_manner(headless, detach), open_store(session)
+    if candidates is not None or budget is not None:
+        print_line(set_budget(store, candidates, budget), stderr=True)
+    if live_progress(store).state.is_live and not headless:
+        print_line(f"{store.setup.name} is already running", stderr=True)
+    else:
+        with resuming(store) as lock:
+            drive(store, lock, manner)
+    if manner == "attach":
+        open_interface(store.setup.name)
+
+
+def choose_manner(headless: bool, detach: bool) -> str:
+    if headless and detach:
+        raise click.UsageError("Give --headless or --detach, not both.")
+    return "detach" if detach else "attach" if has_terminal() and not headless else "headless"
+
+
+def drive(store: "Store", lock: "EngineLock", manner: str) -> None:
+    """Runs the engine here, or leaves one running."""
+    from cuco_tui.cli.output import print_line
+    from engine.session.lifecycle import launch
+
+    if manner == "headless":
+        _run_in_foreground(store)
+        return
+    launch(store, lock)
+    if manner == "detach":
+        name = store.setup.name
+        print_line(f"{name} is running. Watch it with `cuco attach --session {name}`.")
+
+
+def _run_in_foreground(store: "Store") -> None:
+    from cuco_tui.cli.progress import LiveProgress
+    from engine.session.daemon import run_engine
+    from engine.session.records import State
+
+    remedy = "What had finished is kept; `cuco resume` goes on."
+    try:
+        with LiveProgress(store) as progress:
+            run_engine(store, progress)
+    except KeyboardInterrupt:
+        raise CucoError("interrupted", remedy) from None
+    if (ended := store.progress()).state is not State.FINISHED:
+        kind = PausedError if ended.state is State.PAUSED else CucoError
+        raise kind(f"{ended.state}: {ended.reason}", remedy)
+    _print_result(store)
+
+
+def _print_result(store: "Store") -> None:
+    from cuco_tui.cli import output, views
+    from engine.session.standings import ranked
+
+    if leaders := ranked(store.candidates())[:_LEADERS]:
+        click.echo()
+        wide = output.console().width >= views.WIDE
+        output.print_table(views.candidate_table(leaders, store, wide))
+    click.echo()
+    output.print_fields(views.summary(store, store.progress()))

@@ -1,0 +1,214 @@
+"""Puts a session's candidates through one open cascade, and records what comes of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Protocol, TypeVar
+
+from engine.errors import CucoError, MachineError
+from engine.evaluate.checks import SeedError
+from engine.evaluate.results import Limit, MeasurementKey, Outcome, RejectedError
+from engine.evaluate.target import Target
+from engine.propose.lowering import limit_probes
+from engine.session import standings
+from engine.session.history import History
+from engine.session.planner import Planner
+from engine.session.records import SEED_ID, Candidate, Origin, State, Status
+from engine.session.store import Store
+from engine.session.watch import Watch
+from engine.space.directive import Backend
+from engine.workload.load import Workload
+
+T = TypeVar("T")
+
+_LEADERS_MEASURED_AGAIN = 3  # of each island
+
+
+class Evaluator(Protocol):
+    """What a session needs of a cascade."""
+
+    key: MeasurementKey
+    target: Target
+    limit: Limit | None
+
+    def prepare(self, source: str, is_probe: bool = False) -> None: ...
+    def adopt_seed(self) -> Outcome: ...
+    def evaluate(self, source: str, to_beat: float | None, trusted: bool) -> Outcome: ...
+    def measure_limit(self, compute: str, exchanges: Mapping[Backend, str]) -> Limit: ...
+    def close(self) -> None: ...
+
+
+class Observer:
+    """Hears what is happening, for a run in the foreground. All of it is in the store too."""
+
+    def doing(self, activity: str) -> None: ...
+    def finished(self, candidate: Candidate, is_champion: bool) -> None: ...
+    def waiting(self, reason: str) -> None: ...
+    def warn(self, message: str) -> None: ...
+
+
+class Bench:
+    def __init__(
+        self,
+        store: Store,
+        workload: Workload,
+        evaluator: Evaluator,
+        parts: tuple[Planner, Watch, History],
+        observer: Observer,
+    ) -> None:
+        self._store, self._workload, self._evaluator = store, workload, evaluator
+        self._planner, self._watch, self._history = parts
+        self._observer = observer
+        self._prepared = {SEED_ID}
+        self._wants_limit = workload.spec.schedule is not None
+
+    def set_up(self) -> None:
+        """Gives the cascade its reference, baseline and limit. Known results are not replaced."""
+        store, evaluator = self._store, self._evaluator
+        self._adopt_key()
+        self._watch.catch_up()
+        evaluator.limit = store.progress().limit
+        self._wants_limit &= evaluator.limit is None and store.controls().candidates > 1
+        evaluator.prepare(self._workload.seed)
+        self.prepare(standings.queue(store.candidates()))
+        if self._wants_limit:
+            compute, exchanges = self._probes
+            for source in (compute, next(iter(exchanges.values()))):
+                evaluator.prepare(source, is_probe=True)
+        if not self._adopt_seed().measurements:
+            self._adopt_generation_zero()
+
+    def prepare(self, queue: Sequence[Candidate]) -> None:
+        """Code that awaits approval is not even built."""
+        for each in queue:
+            if each.stage is Status.QUEUED and each.has_code and each.id not in self._prepared:
+                self._prepared.add(each.id)
+                self._evaluator.prepare(self._store.source(each.id))
+
+    def calibrate(self, queue: Sequence[Candidate]) -> bool:
+        """Takes one of the measurements that come before the search. False if none is due."""
+        if any(map(standings.is_baseline, queue)):
+            return False
+        if stale := next((each for each in self._store.candidates() if each.is_stale), None):
+            self._keep(stale, self._judge(stale, f"measuring #{stale.id} again"))
+        elif self._wants_limit:
+            self._measure_limit()
+        else:
+            return False
+        return True
+
+    def evaluate(self, candidate: Candidate) -> Outcome:
+        outcome = self._judge(candidate, f"evaluating #{candidate.id}", candidate.id)
+        self._record(candidate.id, outcome)
+        return outcome
+
+    def _adopt_key(self) -> None:
+        store, key = self._store, self._evaluator.key
+        with store.transaction():
+            before, candidates = store.progress().key, store.candidates()
+            store.set_key(key, self._evaluator.target.lacking)
+            if key == before:
+                return
+            founded = store.setup.config.search.islands
+            boards = standings.islands(candidates, store.controls().islands, founded)
+            fit = ([each for each in board if each.score] for board in boards)
+            leaders = [each for board in fit for each in board[:_LEADERS_MEASURED_AGAIN]]
+            for each in (*filter(standings.is_baseline, candidates), *leaders):
+                if each.admitted and not store.candidate(each.id).measurement:
+                    store.change(each.id, is_stale=True)
+        self._warn(
+            f"this is {key.hardware} with {key.toolchain}, and not {before.hardware} with "
+            f"{before.toolchain}. Only what is measured here is ranked, the leaders first"
+        )
+
+    def _adopt_seed(self) -> Outcome:
+        seed = self._store.candidate(SEED_ID)
+        if not seed.admitted:
+            self._store.change(SEED_ID, status=Status.RUNNING)
+        try:
+            outcome = self._do("building and checking the seed", self._evaluator.adopt_seed)
+        except SeedError as error:
+            if not seed.admitted:
+                self._record(SEED_ID, error.outcome)
+            raise
+        if seed.admitted:
+            self._keep(seed, outcome)
+        else:
+            self._record(SEED_ID, outcome)
+        return outcome
+
+    def _adopt_generation_zero(self) -> None:
+        """Where the seed is not timed, the first program to pass becomes the baseline."""
+        if (zero := standings.baseline(self._store.candidates(), Origin.FAST_PATH)) is None:
+            return
+        if zero.admitted:
+            outcome = self._judge(zero, "restoring the baseline")
+            if outcome.failure:
+                cause = f"generation 0, the baseline, no longer passes: {outcome.failure.message}"
+                raise MachineError(cause, "Run `cuco doctor`, then `cuco resume`.", outcome.log)
+            self._keep(zero, outcome)
+            return
+        self._store.change(zero.id, status=Status.RUNNING)
+        self.evaluate(zero)
+        if not self._store.candidate(zero.id).admitted:
+            raise CucoError(
+                "generation 0 failed, and on this link there is no other baseline",
+                f"`cuco show {zero.id}` says why. Check [schedule] against the seed.",
+            )
+
+    @cached_property
+    def _probes(self) -> tuple[str, dict[Backend, str]]:
+        schedule = self._workload.spec.schedule
+        assert schedule is not None
+        return limit_probes(self._workload.seed, schedule, self._evaluator.target.lacking)
+
+    def _measure_limit(self) -> None:
+        self._wants_limit = False
+        work = partial(self._evaluator.measure_limit, *self._probes)
+        try:
+            self._store.set_limit(self._do("measuring the limit", work))
+        except RejectedError as error:
+            self._warn(f"the limit could not be measured: {error}")
+
+    def _judge(self, candidate: Candidate, activity: str, cancels: int | None = None) -> Outcome:
+        champion, source = self._store.champion(), self._store.source(candidate.id)
+        by_rules = candidate.origin in (Origin.FAST_PATH, Origin.RULES) and not candidate.family
+        work = partial(self._evaluator.evaluate, source, champion and champion.score, by_rules)
+        return self._do(activity, work, cancels)
+
+    def _do(self, activity: str, work: Callable[[], T], cancels: int | None = None) -> T:
+        self._store.set_state(State.RUNNING, None, activity)
+        self._observer.doing(activity)
+        return self._watch.during(work, cancels)
+
+    def _keep(self, candidate: Candidate, outcome: Outcome) -> None:
+        """Another run of one that has passed counts only if it lacks a time on this hardware."""
+        if not self._store.candidate(candidate.id).is_stale:
+            return
+        self._store.add_measurements(candidate.id, outcome)
+        if outcome.failure:
+            self._warn(f"#{candidate.id} fails here, so is not ranked: {outcome.failure.message}")
+        self._history.update()
+
+    def _record(self, number: int, outcome: Outcome) -> None:
+        store = self._store
+        with store.transaction():
+            store.finish(number, outcome)
+            champion = store.champion()
+            is_champion = champion is not None and champion.id == number
+            kind = "champion" if is_champion else "failure" if outcome.failure else "result"
+            store.journal.report(kind, _result(store.candidate(number), is_champion), number)
+            self._planner.migrate()
+        self._history.update()
+        self._observer.finished(store.candidate(number), is_champion)
+
+    def _warn(self, message: str) -> None:
+        self._store.journal.report("warning", message)
+        self._observer.warn(message)
+
+
+def _result(candidate: Candidate, is_champion: bool) -> str:
+    text = f"#{candidate.id} {'is the new champion' if is_champion else candidate.stage}"
+    if candidate.stage is Status.FAILED:
+        return f"{text}: {candidate.findings[0].kind}: {candidate.findings[0].message}"
+    measured = candidate.measurement
+    return f"{text}: {measured.timing.ms:.3f} ms, {measured.score:.2f}x" if measured else text

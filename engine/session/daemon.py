@@ -1,0 +1,49 @@
+"""The engine: in the foreground, or as the detached process that `lifecycle.launch` starts."""
+
+import signal
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from engine.errors import CucoError
+from engine.evaluate import choose
+from engine.session.bench import Evaluator, Observer
+from engine.session.gitrepo import GitRepo
+from engine.session.guard import guarded
+from engine.session.history import History
+from engine.session.inbox import Inbox
+from engine.session.loop import Loop
+from engine.session.planner import Planner
+from engine.session.project import Project
+from engine.session.restore import placing_of, workload_of
+from engine.session.store import Store
+from engine.session.watch import Watch
+
+
+def run_engine(store: Store, observer: Observer) -> None:
+    """Call it on the main thread, with the engine's lock held."""
+    project, workload, setup = Project(store.root), workload_of(store), store.setup
+    options = placing_of(store), setup.config.measure, project.cache, setup.seed
+
+    def open_cascade() -> Evaluator:
+        return choose.open_cascade(workload, *options)
+
+    with guarded(), closing(Inbox(store, project.inbox())) as inbox:
+        planner = Planner(store, workload)
+        parts = planner, Watch(store, planner, inbox), History(GitRepo(store.root), store)
+        Loop(store, workload, open_cascade, parts, observer).run()
+
+
+def main() -> None:
+    """Its one argument is the store. It has inherited the lock."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        with closing(Store(Path(sys.argv[1]))) as store:
+            run_engine(store, Observer())
+    except (CucoError, KeyboardInterrupt) as error:
+        sys.exit(f"stopped: {str(error) or 'interrupted'}")
+
+
+if __name__ == "__main__":
+    main()

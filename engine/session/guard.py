@@ -1,0 +1,30 @@
+"""A small process that outlives the engine just long enough to clear up after it."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from engine.evaluate.process import OWNER, kill_marked
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """However the block ends, `kill -9` included, no program that it started and none of its
+    temporary files are left."""
+    usual, scratch = tempfile.tempdir, tempfile.mkdtemp(prefix="cuco-engine-")
+    command = [sys.executable, "-P", "-m", __name__, OWNER, scratch]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
+        tempfile.tempdir = scratch
+        try:
+            yield
+        finally:
+            tempfile.tempdir = usual
+
+
+if __name__ == "__main__":
+    sys.stdin.buffer.read()  # returns when the engine's end of the pipe closes
+    kill_marked(sys.argv[1])
+    shutil.rmtree(sys.argv[2], ignore_errors=True)

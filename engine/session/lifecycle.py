@@ -1,0 +1,109 @@
+"""Starting a session's engine, ending it, and starting it again."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from engine.errors import CucoError
+from engine.session.liveness import EngineLock, has_engine, live_progress
+from engine.session.records import HALTED, State, Status
+from engine.session.store import Store
+
+# -P, because the repository may have an `engine` of its own.
+ENGINE = (sys.executable, "-P", "-m", "engine.session.daemon")
+
+_GRACE_SECONDS = 4  # to end by itself
+_EXIT_SECONDS = 15  # for the driver to let go of a killed process
+
+
+def engine_log(store: Store) -> Path:
+    return store.path.with_name("engine.log")
+
+
+def launch(store: Store, lock: EngineLock) -> None:
+    """The engine has no terminal and a session of its own, so no hang-up reaches it."""
+    with engine_log(store).open("ab") as log, store.transaction():
+        engine = subprocess.Popen(
+            [*ENGINE, store.path],
+            cwd=store.root,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=[lock.descriptor],
+            start_new_session=True,
+        )
+        store.set_engine(engine.pid)
+    threading.Thread(target=engine.wait, daemon=True).start()  # an interface may outlive it
+
+
+@contextmanager
+def resuming(store: Store) -> Iterator[EngineLock]:
+    """Run or launch the engine within the block."""
+    before = live_progress(store)
+    # An engine that has recorded its end may still be leaving.
+    with closing(EngineLock(store.path, 0 if before.state.is_live else _EXIT_SECONDS)) as lock:
+        with store.transaction():
+            if before.has_died:
+                store.journal.report("warning", f"the engine (pid {before.pid}) had died")
+            store.change_controls(halt=None)
+            store.set_engine(os.getpid())
+            store.set_state(State.RUNNING, None, "starting")
+            store.journal.steered("resume", "resumed", None)
+        yield lock
+
+
+def resume_detached(store: Store) -> str:
+    if live_progress(store).state.is_live:
+        return f"{store.setup.name} is already running"
+    with resuming(store) as lock:
+        launch(store, lock)
+    return f"{store.setup.name} has resumed"
+
+
+def halt(store: Store, state: State) -> str:
+    """Pauses or stops. Returns once the engine, and so all that it had on the GPU, is gone."""
+    name = store.setup.name
+    with store.transaction():
+        before = live_progress(store)
+        if before.state is State.FINISHED or (before.state is state and not before.has_died):
+            return f"{name} was {before.state} already"
+        store.change_controls(halt=state)
+        store.journal.steered("halt", "pause" if state is State.PAUSED else "stop", None)
+    if not _leaves(store, _GRACE_SECONDS):
+        _kill(store)
+    with store.transaction():
+        if store.controls().halt is state and store.progress().state is not state:
+            for each in (each for each in store.candidates() if each.stage is Status.RUNNING):
+                store.change(each.id, status=Status.QUEUED)
+            store.set_state(state, HALTED)
+    return f"{name} is {state}"
+
+
+def _kill(store: Store) -> None:
+    """While the lock is held, the recorded pid is its holder's."""
+    progress = store.progress()
+    if progress.host == socket.gethostname() and progress.state.is_live:
+        with suppress(ProcessLookupError):
+            os.kill(progress.pid, signal.SIGKILL)
+    if not _leaves(store, _EXIT_SECONDS):
+        raise CucoError(
+            f"the engine (pid {progress.pid} on {progress.host}) does not end",
+            "Kill it there. Nothing that has finished will be lost.",
+        )
+
+
+def _leaves(store: Store, seconds: float) -> bool:
+    """Also true if someone has resumed the session meanwhile."""
+    deadline = time.monotonic() + seconds
+    while has_engine(store) and store.controls().halt:
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.03)
+    return True

@@ -1,0 +1,148 @@
+"""Fills the queue: proposes directives, writes their code, and moves leaders between islands."""
+
+from collections.abc import Sequence
+
+from engine.config import Review
+from engine.errors import InputError
+from engine.propose.coverage import cautious_directive, island_space
+from engine.propose.lowering import lower
+from engine.search.population import Member, Population
+from engine.search.search import ask
+from engine.session import standings
+from engine.session.queueing import reconcile, waiting_status
+from engine.session.records import PENDING, SEED_ID, Candidate, Controls, Origin, Status
+from engine.session.store import Draft, Store
+from engine.space.directive import Backend, Directive
+from engine.space.readback import stated_directive
+from engine.workload.load import Workload
+
+
+class Planner:
+    """Planning twice changes nothing, so it does not matter when or how often it happens."""
+
+    def __init__(self, store: Store, workload: Workload) -> None:
+        self._store, self._seed, self._schedule = store, workload.seed, workload.spec.schedule
+        self._settings = store.setup.config.search
+
+    def plan(self) -> None:
+        with self._store.transaction():
+            self._add_baselines()
+            reconcile(self._store)
+            self._write_code()
+            while self._has_room() and self._propose():
+                self._write_code()
+
+    def migrate(self) -> None:
+        """Call it with each result. When due, each island's best joins the next in the ring."""
+        candidates, interval = self._store.candidates(), self._settings.migration_interval
+        results = sum(each.island is not None and each.finished is not None for each in candidates)
+        if not interval or not results or results % interval:
+            return
+        boards = self._boards(candidates, self._store.controls())
+        for index, board in enumerate(boards):
+            target = (index + 1) % len(boards)
+            if board and board[0] not in boards[target]:
+                leader = self._store.candidate(board[0].id)
+                self._store.set_visits(leader.id, {*leader.visits, target})
+                text = f"#{leader.id} migrated from island {index} to island {target}"
+                self._store.journal.report("migration", text, leader.id)
+
+    def _add_baselines(self) -> None:
+        store, seed = self._store, self._seed
+        if not store.candidates():
+            store.add(
+                Draft(Origin.SEED, stated_directive(seed), "The workload as given.", source=seed)
+            )
+        candidates = store.candidates()
+        if standings.baseline(candidates, Origin.FAST_PATH) or not self._is_in_budget(candidates):
+            return
+        cautious = cautious_directive(store.progress().lacking, store.setup.pins)
+        if self._schedule and cautious:
+            source = lower(seed, self._schedule, cautious)
+            if not store.find(source):  # the seed may be that very program
+                rationale = "Generation 0: the cautious device-initiated schedule."
+                store.add(Draft(Origin.FAST_PATH, cautious, rationale, SEED_ID, source=source))
+
+    def _is_in_budget(self, candidates: Sequence[Candidate]) -> bool:
+        return standings.committed(candidates) < self._store.controls().candidates
+
+    def _has_room(self) -> bool:
+        """Builds start a fixed number of candidates ahead of the GPU."""
+        candidates = self._store.candidates()
+        queue = standings.queue(candidates)
+        is_founded = candidates[0].admitted and not any(map(standings.is_baseline, queue))
+        is_short = len(queue) < self._settings.lookahead
+        return bool(self._schedule) and is_founded and is_short and self._is_in_budget(candidates)
+
+    def _propose(self) -> bool:
+        store, controls = self._store, self._store.controls()
+        settings = self._settings.model_copy(update={"candidates": controls.candidates})
+        spaces = [self._space(controls, island) for island in range(controls.islands)]
+        if (
+            proposal := ask(self._population(controls), spaces, settings, store.setup.seed)
+        ) is None:
+            return False
+        lineage = proposal.parent.id, proposal.island, proposal.parent.family
+        draft = Draft(Origin.RULES, proposal.directive, proposal.rationale, *lineage)
+        store.add(draft, waiting_status(controls.review, None))
+        return True
+
+    def _space(self, controls: Controls, island: int) -> list[Directive]:
+        try:
+            return island_space(self._store.progress().lacking, controls.rules, island)
+        except InputError:  # the session has moved to hardware that lacks what is pinned
+            return []
+
+    def _write_code(self) -> None:
+        store = self._store
+        is_gated = store.controls().review is Review.DIRECTIVES
+        for each in standings.queue(store.candidates()):
+            if each.has_code or (is_gated and each.stage is Status.AWAITING):
+                continue
+            assert self._schedule and each.directive and each.parent
+            source = lower(store.source(each.parent), self._schedule, each.directive)
+            if twin := store.find(source):
+                store.change(each.id, status=Status.DROPPED, reason=f"the same code as #{twin.id}")
+            else:
+                store.set_source(each.id, source)
+
+    def _boards(self, candidates: Sequence[Candidate], controls: Controls) -> list[list[Candidate]]:
+        boards = standings.islands(candidates, controls.islands, self._settings.islands)
+        return [[each for each in board if each.score] for board in boards]
+
+    def _population(self, controls: Controls) -> Population:
+        candidates = self._store.candidates()
+        population = Population(self._parents(candidates, controls))
+        for each in candidates:
+            if each.stage is Status.WITHDRAWN or each.origin is Origin.SEED or not each.directive:
+                continue
+            if each.origin is Origin.RULES and each.parent:
+                population.children[each.parent] += 1
+            if each.family is not None:
+                _learn(population, each, each.family, each.directive)
+        return population
+
+    def _parents(self, candidates: Sequence[Candidate], controls: Controls) -> list[list[Member]]:
+        """The rules never overwrite a person's schedule. An island with nothing else falls back
+        on the founder, unless it is still waiting for a person's seed."""
+        founder = standings.founder(candidates)
+        seeded = {c.island for c in standings.queue(candidates) if c.origin is Origin.PERSON}
+        return [
+            [_member(each) for each in board if each.family is not None]
+            or ([] if index in seeded else [_member(founder)])
+            for index, board in enumerate(self._boards(candidates, controls))
+        ]
+
+
+def _learn(population: Population, candidate: Candidate, family: str, directive: Directive) -> None:
+    population.tried.add((family, directive))
+    if candidate.status in PENDING:
+        population.pending.append(directive)
+    elif candidate.score or (candidate.finished and not candidate.admitted):
+        best = population.scores.get(directive) or 0
+        population.scores[directive] = max(best, candidate.score or 0) or None
+
+
+def _member(candidate: Candidate) -> Member:
+    directive = candidate.directive or Directive.of(backend=Backend.HOST)
+    return Member(candidate.id, directive, candidate.score or 1, candidate.family or "")

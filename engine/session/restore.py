@@ -1,0 +1,24 @@
+"""What a session was started with, from its store alone."""
+
+import re
+from pathlib import Path
+
+from engine.evaluate.placing import Placing
+from engine.session.store import Store
+from engine.workload.load import Workload, restore_workload
+
+
+def workload_of(store: Store) -> Workload:
+    setup = store.setup
+    folder = Path(setup.folder) if setup.folder else store.root / setup.git.folder
+    return restore_workload(setup.workload, folder, store.files())
+
+
+def placing_of(store: Store) -> Placing:
+    """The first schema kept only the measurement key, which names the profile and the nodes."""
+    if store.setup.placing:
+        return store.setup.placing
+    key = store.progress().key
+    if emulated := re.fullmatch(r"the (.+) profile(?:, (\d+) nodes)?", key.hardware):
+        return Placing(key.target, None, key.ranks, int(emulated[2] or 1), emulated[1])
+    return Placing(key.target, key.link, key.ranks)

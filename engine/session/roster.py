@@ -1,0 +1,73 @@
+"""All of a session's candidates in memory. Only rows that have changed are read again."""
+
+import json
+from functools import lru_cache
+from typing import Any
+
+from engine.evaluate.results import Finding, Measurement, Timing
+from engine.session.database import Database
+from engine.session.records import Candidate, Origin, Status
+from engine.space.directive import Directive
+
+_SELECT = """
+    SELECT c.id, island, parent, origin, status, directive, rationale, findings, git_commit,
+        finished, score, ms, low, high, has_code, family, approved, priority, admitted, reason,
+        veto, is_vetoed, visits, is_stale
+    FROM candidates c LEFT JOIN measurements m INDEXED BY by_candidate
+        ON m.candidate = c.id AND m.stands AND m.key = (SELECT key FROM session)
+"""
+_ORIGINS = {each.value: each for each in Origin}
+_STATUSES = {each.value: each for each in Status}
+
+
+class Roster:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._known: dict[int, Candidate] = {}
+        self._revision, self._rollbacks = 0, db.rollbacks
+
+    def all(self) -> dict[int, Candidate]:
+        """By id, in order."""
+        if self._rollbacks != self._db.rollbacks:  # some of what we read may never have happened
+            self._known, self._revision, self._rollbacks = {}, 0, self._db.rollbacks
+        revision = self._db.value("SELECT max(revision) FROM candidates") or 0
+        if revision != self._revision:
+            changed = select(self._db, "WHERE revision > ?", self._revision)
+            self._known.update(sorted((each.id, each) for each in changed))
+            self._revision = revision
+        return self._known
+
+
+def select(db: Database, clause: str, *values: object) -> list[Candidate]:
+    return [_candidate(*row) for row in db.execute(_SELECT + clause, *values)]
+
+
+def _candidate(*row: Any) -> Candidate:
+    origin, status, directive, rationale, findings, commit, finished, score = row[3:11]
+    *flags, visits, is_stale = row[14:]
+    return Candidate._make(
+        (
+            *row[:3],
+            _ORIGINS[origin],
+            _STATUSES[status],
+            directive and _directive(directive),
+            rationale,
+            () if findings == "[]" else tuple(Finding(**each) for each in json.loads(findings)),
+            commit,
+            finished,
+            None if score is None else Measurement(score, Timing(*row[11:14])),
+            *flags,
+            _islands(visits),
+            is_stale,
+        )
+    )
+
+
+@lru_cache(4096)
+def _directive(text: str) -> Directive:
+    return Directive.of(**json.loads(text))
+
+
+@lru_cache(256)
+def _islands(text: str) -> tuple[int, ...]:
+    return tuple(json.loads(text))

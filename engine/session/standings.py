@@ -1,0 +1,80 @@
+"""Who is on which island, and whose turn is next. The engine and every screen agree through it."""
+
+from collections.abc import Iterable, Sequence
+
+from engine.evaluate.results import Limit, Timing
+from engine.evaluate.statistics import share_hidden
+from engine.session.records import PENDING, Candidate, Origin, Status
+
+_BASELINES = (Origin.SEED, Origin.FAST_PATH)
+
+
+def is_baseline(candidate: Candidate) -> bool:
+    return candidate.origin in _BASELINES
+
+
+def baseline(candidates: Sequence[Candidate], origin: Origin) -> Candidate | None:
+    return next((each for each in candidates if each.origin is origin), None)
+
+
+def time_of(candidates: Sequence[Candidate], origin: Origin) -> Timing | None:
+    found = baseline(candidates, origin)
+    return found.measurement.timing if found and found.measurement else None
+
+
+def share_of_limit(
+    candidates: Sequence[Candidate], champion: Candidate | None, limit: Limit | None
+) -> float | None:
+    """How much of the way from generation 0 to the limit the champion has come."""
+    zero = time_of(candidates, Origin.FAST_PATH)
+    if zero and limit and champion and champion.measurement:
+        return share_hidden(zero.ms, champion.measurement.timing.ms, limit.timing.ms)
+    return None
+
+
+def founder(candidates: Sequence[Candidate]) -> Candidate:
+    """Generation 0, or the seed if that cannot be a parent."""
+    zero = baseline(candidates, Origin.FAST_PATH)
+    return zero if zero and zero.score else candidates[0]
+
+
+def ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Best first, of those that were measured."""
+    measured = (each for each in candidates if each.measurement)
+    return sorted(measured, key=lambda each: -each.measurement.score if each.measurement else 0)
+
+
+def islands(candidates: Sequence[Candidate], count: int, founded: int) -> list[list[Candidate]]:
+    """Each island's measured candidates, best first. The founder is on the first `founded`."""
+    boards: list[list[Candidate]] = [[] for _ in range(count)]
+    first = founder(candidates)
+    for each in ranked(candidates):
+        homes = {each.island, *each.visits, *(range(founded) if each is first else ())}
+        for home in homes:
+            if home is not None and home < count:
+                boards[home].append(each)
+    return boards
+
+
+def queue(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """All that have yet to finish, in the order in which they will run once approved."""
+
+    def place(each: Candidate) -> tuple[bool, bool, int, int]:
+        return each.stage is not Status.RUNNING, not is_baseline(each), -each.priority, each.id
+
+    return sorted((c for c in candidates if c.stage in PENDING and not c.is_vetoed), key=place)
+
+
+def committed(candidates: Iterable[Candidate]) -> int:
+    """How much of the budget is used or spoken for."""
+    return sum(each.is_listed for each in candidates)
+
+
+def descendants(candidates: Iterable[Candidate], number: int) -> list[Candidate]:
+    """Parents come before their children, so one pass finds them all."""
+    line, found = {number}, []
+    for each in candidates:
+        if each.parent in line:
+            line.add(each.id)
+            found.append(each)
+    return found

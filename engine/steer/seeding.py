@@ -1,0 +1,177 @@
+"""Putting a person's own candidates into the search. They face the same cascade as any other."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from engine.config import MAX_ISLANDS
+from engine.errors import InputError
+from engine.session.queueing import is_proposal
+from engine.session.records import PENDING, SEED_ID, Candidate, Origin, Status
+from engine.session.store import Draft, Store
+from engine.space.directive import Directive
+from engine.space.pins import Pins, broken_rule, parse_pins
+from engine.space.presets import PRESETS, preset
+from engine.steer import drafts
+from engine.steer.review import check_unstarted, place_of, top_priority
+from engine.steer.rules import check_island
+from engine.steer.settings import make_room
+from engine.tomlfile import read_bytes
+from engine.workload.blocks import decode
+
+_MOST_BYTES = 4 << 20
+
+
+def seed(store: Store, island: int, what: str) -> str:
+    """`what` is tried as a candidate's id, a file, a directive, a preset and a git revision."""
+    number, path = what.removeprefix("#"), Path(os.path.expanduser(what))  # noqa: PTH111 (no raise)
+    if number.isdecimal() and len(number) < 7:  # seven digits may be a commit
+        return seed_candidate(store, island, int(number))
+    if os.path.exists(path) and what:  # noqa: PTH110 (a name that is too long does not raise)
+        return seed_file(store, island, path)
+    if "=" in what:
+        return seed_directive(store, island, parse_pins(what.replace(",", " ").split()))
+    if what in PRESETS:
+        return seed_preset(store, island, what)
+    return _seed_revision(store, island, what)
+
+
+def seed_directive(store: Store, island: int, given: Pins) -> str:
+    return _seed_written(store, island, drafts.directive_from(given), "a directive")
+
+
+def seed_preset(store: Store, island: int, name: str) -> str:
+    return _seed_written(store, island, preset(name), f"the preset {name}")
+
+
+def seed_file(store: Store, island: int, path: Path) -> str:
+    draft = drafts.from_code(store, read_source(path), str(path), f"Seeded from {path.name}.")
+    return _plant(store, island, draft, path.name)
+
+
+def read_source(path: Path) -> str:
+    if path.exists() and (not path.is_file() or path.stat().st_size > _MOST_BYTES):
+        raise InputError(f"{path} is not a source file", "Give a file of at most 4 MiB.")
+    return decode(read_bytes(path))
+
+
+def seed_candidate(store: Store, island: int, number: int) -> str:
+    """It joins that island too, and is not evaluated again."""
+    with store.transaction():
+        inverse = _open_island(store, island)
+        return _invite(store, island, store.candidate(number), inverse)
+
+
+def seed_edit(store: Store, island: int, number: int, source: str, file: str) -> str:
+    """The edit of one that has run is its child."""
+    edited = store.candidate(number)
+    parent = number if edited.finished and not edited.is_vetoed else SEED_ID
+    draft = drafts.from_code(store, source, file, f"An edit of #{number}.", parent)
+    return _plant(store, island, draft, f"an edit of #{number}")
+
+
+def approve_code(store: Store, number: int, source: str, file: str) -> str:
+    """Other code takes the place of one that has yet to run, approved."""
+    parent = store.candidate(number).parent or SEED_ID
+    return _replace(
+        store, number, drafts.from_code(store, source, file, f"#{number}, edited.", parent)
+    )
+
+
+def approve_changed(store: Store, number: int, changes: Pins) -> str:
+    """Another directive takes the place of one that has yet to run, approved."""
+    candidate = store.candidate(number)
+    check_unstarted(candidate)
+    if candidate.origin is not Origin.RULES:
+        raise InputError(f"#{number} is a person's, not a proposal", "Drop it, and seed another.")
+    directive = drafts.directive_from(changes, candidate.directive)
+    rationale, parent = f"#{number} with another directive.", candidate.parent or SEED_ID
+    return _replace(store, number, drafts.from_directive(store, directive, rationale, parent))
+
+
+def _seed_written(store: Store, island: int, directive: Directive, name: str) -> str:
+    draft = drafts.from_directive(store, directive, f"Seeded from {name}.")
+    return _plant(store, island, draft, name)
+
+
+def _seed_revision(store: Store, island: int, revision: str) -> str:
+    from engine.session.gitrepo import GitRepo  # slow to import
+
+    path = store.setup.path_of(store.setup.source)
+    data = GitRepo(store.root).read_file(revision, path) if revision.isprintable() else None
+    if data is None:
+        raise InputError(
+            f"'{revision}' is no candidate, file or preset, and no git revision that has {path}",
+            f"A directive is DIM=VALUE,... The presets are {', '.join(PRESETS)}.",
+        )
+    draft = drafts.from_code(store, decode(data), f"{revision}:{path}", f"Seeded from {revision}.")
+    return _plant(store, island, draft, revision)
+
+
+def _plant(store: Store, island: int, draft: Draft, name: str) -> str:
+    with store.transaction():
+        inverse = _open_island(store, island)
+        if (twin := _twin(store, draft)) is not None:
+            return _invite(store, island, twin, inverse, f" ({name} is the same code)")
+        number = _add(store, replace(draft, island=island))
+        text = f"seeded island {island} with #{number}, from {name}{make_room(store)}"
+        return store.journal.steered("seed", text, ("seed", inverse | {"added": number}), number)
+
+
+def _replace(store: Store, number: int, draft: Draft) -> str:
+    with store.transaction():
+        old = store.candidate(number)
+        check_unstarted(old)
+        rules = store.controls().rules
+        if draft.directive and (rule := broken_rule(rules, draft.directive, old.island)):
+            raise InputError(f"that would break the {rule}", "Lift it first, or seed an island.")
+        if twin := old if _is_same(old, draft) else _twin(store, draft):
+            raise InputError(f"that is the same code as #{twin.id}", "Change something else.")
+        new = _add(store, replace(draft, island=old.island))
+        store.change(number, status=Status.DROPPED, reason=f"replaced by #{new}")
+        inverse = "seed", {"added": new, "places": [place_of(old)]}
+        return store.journal.steered("seed", f"replaced #{number} with #{new}", inverse, new)
+
+
+def _twin(store: Store, draft: Draft) -> Candidate | None:
+    """One with the same code. A proposal of it that has yet to run gives way instead."""
+    for each in store.candidates():
+        if is_proposal(each) and _is_same(each, draft) and not each.is_vetoed:
+            store.withdraw(each.id, "a person supplied the same")
+    return store.find(draft.source or "")
+
+
+def _is_same(proposal: Candidate, draft: Draft) -> bool:
+    """Even if its code is not written yet."""
+    has_same_parts = (proposal.family, proposal.directive) == (draft.family, draft.directive)
+    return has_same_parts and proposal.origin is Origin.RULES
+
+
+def _add(store: Store, draft: Draft) -> int:
+    number = store.add(draft)
+    store.change(number, priority=top_priority(store))
+    return number
+
+
+def _invite(
+    store: Store, island: int, candidate: Candidate, inverse: dict[str, Any], why: str = ""
+) -> str:
+    number = candidate.id
+    if candidate.is_vetoed or not (candidate.admitted or candidate.stage in PENDING):
+        remedy = f"`cuco show {number}` says why. Change the code, or undo that decision."
+        raise InputError(f"#{number}{why} is {candidate.status}, so cannot seed an island", remedy)
+    if island in (candidate.island, *candidate.visits):
+        raise InputError(f"#{number}{why} is on island {island} already", "Choose another.")
+    store.set_visits(number, {*candidate.visits, island})
+    inverse |= {"visitor": number, "island": island}
+    text = f"seeded island {island} with #{number}{why}"
+    return store.journal.steered("seed", text, ("seed", inverse), number)
+
+
+def _open_island(store: Store, island: int) -> dict[str, Any]:
+    """Makes it if it is the next one. Returns what an undo must restore."""
+    controls = store.controls()
+    check_island(store, island, may_be_new=controls.islands < MAX_ISLANDS)
+    store.change_controls(islands=max(controls.islands, island + 1))
+    return {"islands": controls.islands, "candidates": controls.candidates}

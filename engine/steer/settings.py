@@ -1,0 +1,65 @@
+"""The review mode, the budget, and notes to the model."""
+
+from engine.config import Review
+from engine.errors import InputError
+from engine.session import standings
+from engine.session.queueing import is_proposal, reconcile
+from engine.session.store import Store
+
+MOST_CANDIDATES = MOST_USD = 10**6
+_MOST_NOTE_CHARACTERS = 10_000
+
+
+def set_review(store: Store, review: Review) -> str:
+    with store.transaction():
+        inverse = "controls", {"review": store.controls().review}
+        store.change_controls(review=review)
+        reconcile(store)
+        return store.journal.steered("review", f"set review to {review}", inverse)
+
+
+def set_budget(store: Store, candidates: int | None = None, usd: float | None = None) -> str:
+    """A value that is None stays as it is."""
+    with store.transaction():
+        before = store.controls()
+        candidates = before.candidates if candidates is None else candidates
+        usd = before.budget_usd if usd is None else usd
+        if not 0 <= usd <= MOST_USD or candidates > MOST_CANDIDATES:
+            raise InputError("that budget is out of range", f"Give figures from 0 to {MOST_USD}.")
+        check_room(store, candidates)
+        store.change_controls(candidates=candidates, budget_usd=usd)
+        reconcile(store)
+        inverse = "budget", {"candidates": before.candidates, "budget_usd": before.budget_usd}
+        text = f"set the budget to {candidates} candidates and ${usd:,.2f}"
+        return store.journal.steered("budget", text, inverse)
+
+
+def check_room(store: Store, candidates: int) -> None:
+    if candidates < (least := spoken_for(store)):
+        raise InputError(
+            f"{least} candidates have been tried or are under way, so {candidates} is too few",
+            f"Give at least {least}, or end the search with `cuco stop`.",
+        )
+
+
+def make_room(store: Store) -> str:
+    """For what a person has added: a proposal gives way, or else the budget grows. Says which."""
+    reconcile(store)
+    if (needed := spoken_for(store)) <= store.controls().candidates:
+        return ""
+    store.change_controls(candidates=needed)
+    return f"; the budget grew to {needed}"
+
+
+def spoken_for(store: Store) -> int:
+    """The least that the budget can be."""
+    candidates = store.candidates()
+    return standings.committed(candidates) - sum(map(is_proposal, standings.queue(candidates)))
+
+
+def note(store: Store, text: str) -> str:
+    if not 0 < len(text := text.strip()) <= _MOST_NOTE_CHARACTERS:
+        problem = f"has {len(text)} characters" if text else "is empty"
+        raise InputError(f"the note {problem}", f"Write 1 to {_MOST_NOTE_CHARACTERS} characters.")
+    store.journal.steered("note", text, ("nothing", {}))
+    return "kept the note for the model; the rules do not read notes"
