@@ -73,7 +73,7 @@ def details(candidate: Candidate, store: Store) -> Fields:
     return [
         ("candidate", f"{candidate.id} of session {store.setup.name}"),
         ("status", verdict(candidate, champion is not None and champion.id == candidate.id)),
-        ("reason", _reason(candidate)),
+        ("reason", reason(candidate)),
         ("origin", candidate.origin),
         ("island", ", ".join(map(str, _islands(candidate))) or None),
         ("parent", candidate.parent),
@@ -124,7 +124,7 @@ def _islands(candidate: Candidate) -> list[int]:
     return [each for each in (candidate.island, *candidate.visits) if each is not None]
 
 
-def _reason(candidate: Candidate) -> str | None:
+def reason(candidate: Candidate) -> str | None:
     if candidate.is_vetoed and candidate.veto is None:
         return "it descends from a vetoed candidate"
     return candidate.veto or candidate.reason

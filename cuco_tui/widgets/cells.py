@@ -1,0 +1,116 @@
+"""The pieces of a row that lists share."""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+
+from rich.text import Text
+
+from cuco_tui import describe, theme
+from cuco_tui.text import one_line
+from cuco_tui.view import Snapshot
+from engine.session.records import Candidate, Status
+from engine.space.directive import Directive
+
+BACKENDS = {"lsa": theme.CYAN, "gin": theme.BLUE, "hybrid": theme.MAGENTA}
+_SHORT = {
+    "copy-engine": "copy",
+    "stream-split": "split",
+    "tile-pipelined": "pipe",
+    "tile-fused": "fused",
+    "signal-shadow": "shadow",
+}
+
+
+def fit(text: Text, width: int) -> Text:
+    text.truncate(max(0, width), overflow="ellipsis", pad=True)
+    return text
+
+
+def mark(candidate: Candidate, now: Snapshot) -> Text:
+    if now.is_champion(candidate):
+        return Text(describe.CHAMPION, theme.BEST)
+    sign, colour = describe.MARKS[_status(candidate, now)]
+    return Text(sign, theme.NAMED[colour])
+
+
+def outcome(candidate: Candidate, now: Snapshot) -> Text:
+    status = _status(candidate, now)
+    word = describe.outcome(candidate) if status is Status.FAILED else status
+    return one_line(word, theme.NAMED[describe.MARKS[status][1]])
+
+
+def _status(candidate: Candidate, now: Snapshot) -> Status:
+    """A dead engine is running nothing."""
+    is_left = candidate.status is Status.RUNNING and not now.progress.state.is_live
+    return Status.QUEUED if is_left else candidate.status
+
+
+def name(candidate: Candidate, width: int, is_short: bool) -> Text:
+    """Its directive, and where it came from if that is not the rules."""
+    backend, rest = _words(candidate.directive, is_short)
+    is_out = candidate.is_vetoed or candidate.reason is not None
+    role = describe.ROLES.get(candidate.origin, "")
+    text = Text.assemble((backend, BACKENDS.get(backend, theme.ORANGE)), rest)
+    if role:
+        text.truncate(max(0, width - len(role) - 1), overflow="ellipsis")
+        text.append(f" {role}", theme.MUTED)
+    if is_out:
+        text.stylize(f"strike {theme.MUTED}")
+    return fit(text, width)
+
+
+@lru_cache(4096)
+def _words(directive: Directive | None, is_short: bool) -> tuple[str, str]:
+    words = directive.summary().split() if directive else ["no directive"]
+    backend, *rest = (_SHORT.get(each, each) if is_short else each for each in words)
+    return backend, "".join(f" {each}" for each in rest)
+
+
+def ms(candidate: Candidate) -> str:
+    return figure(candidate.measurement.timing.ms) if candidate.measurement else ""
+
+
+def figure(value: float) -> str:
+    """At most six characters, up to a quarter of an hour in milliseconds."""
+    return f"{value:.{max(0, min(3, 5 - len(str(round(value)))))}f}"
+
+
+def speed_up(candidate: Candidate, now: Snapshot) -> Text:
+    if candidate.measurement is None:
+        return Text(" " * 6)
+    score = candidate.measurement.score
+    colour = theme.GREEN if (candidate.score or 0) >= 1.005 else theme.MUTED
+    return Text(f"{score:5.{2 if score < 100 else 0}f}x", theme.BEST if now.is_champion(candidate) else colour)
+
+
+def bar(share: float, width: int, colour: str) -> Text:
+    filled = round(width * max(0, min(1, share)))
+    return Text.assemble(("━" * filled, colour), ("┄" * (width - filled), theme.FAINT))
+
+
+def first_that_fits(width: int, options: Iterable[Text]) -> Text:
+    """The last, if none does."""
+    for text in options:
+        if text.cell_len <= width:
+            break
+    return text
+
+
+def matcher(query: str) -> Callable[[Candidate], bool]:
+    """Every word must be in its directive, status or origin. A number is an id."""
+    words = query.lower().split()
+    ids = {int(word.lstrip("#")) for word in words if _is_id(word)}
+    words = [word for word in words if not _is_id(word)]
+
+    @lru_cache(None)
+    def has_words(directive: Directive | None, *rest: str) -> bool:
+        text = f"{directive} {directive and directive.summary()} {' '.join(rest)}".lower()
+        return all(word in text for word in words)
+
+    return lambda each: (
+        (not ids or each.id in ids) and has_words(each.directive, each.status, each.origin)
+    )
+
+
+def _is_id(word: str) -> bool:
+    return word.lstrip("#").isdecimal() and len(word) < 12

@@ -1,0 +1,111 @@
+"""Lines of CUDA, coloured one at a time so that only those in sight cost anything."""
+
+import re
+from difflib import SequenceMatcher
+from functools import cache, lru_cache
+from os.path import commonprefix
+from typing import TYPE_CHECKING, NamedTuple
+
+from pygments.token import Token
+from rich.text import Text
+
+from cuco_tui import theme
+from cuco_tui.text import one_line
+
+if TYPE_CHECKING:
+    from pygments.lexer import Lexer
+
+_CONTEXT = 3
+_MOST_COLOURED = 400  # characters; the lexer's patterns are slow on very long lines
+_MOST_MATCHED = 3000  # lines; difflib is quadratic
+_COMMENT = f"italic {theme.MUTED}"
+_STYLES = {
+    Token.Comment.Preproc: theme.MAGENTA,
+    Token.Comment.PreprocFile: theme.GREEN,
+    Token.Comment: _COMMENT,
+    Token.Keyword.Type: theme.CYAN,
+    Token.Keyword: theme.MAGENTA,
+    Token.Name.Builtin: theme.CYAN,
+    Token.Name.Function: theme.BLUE,
+    Token.Name.Class: theme.YELLOW,
+    Token.String: theme.GREEN,
+    Token.Number: theme.ORANGE,
+}
+_LIBRARY_NAMES = re.compile(r"\b(?:nccl|cuda|cublas)[A-Z]\w*")
+_COMMENTS_AND_STRINGS = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"', re.DOTALL)
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+    in_comment: bool  # it begins inside one
+    sign: str = " "
+
+
+class Pair(NamedTuple):
+    """A row of a side-by-side diff."""
+
+    old: Line | None
+    new: Line | None
+
+
+def split(source: str) -> list[Line]:
+    inside: set[int] = set()
+    for match in _COMMENTS_AND_STRINGS.finditer(source) if "/*" in source else ():
+        if count := match[0].count("\n"):
+            first = source.count("\n", 0, match.start()) + 2
+            inside.update(range(first, first + count))
+    lines = source.replace("\r\n", "\n").removesuffix("\n").split("\n")
+    return [Line(number, text, number in inside) for number, text in enumerate(lines, 1)]
+
+
+def compare(before: list[Line], after: list[Line]) -> list[list[Pair] | int]:
+    """Runs of rows. A number stands for so many unchanged lines that are left out."""
+    runs: list[list[Pair] | int] = []
+    changes = _changes([each.text for each in before], [each.text for each in after])
+    for index, (kind, a, b, c, d) in enumerate(changes):
+        if kind == "equal":
+            same = list(map(Pair, before[a:b], after[c:d]))
+            head, tail = _CONTEXT * (index > 0), _CONTEXT * (index < len(changes) - 1)
+            hidden = len(same) - head - tail
+            runs += [same[:head], hidden, same[len(same) - tail :]] if hidden > 1 else [same]
+        else:
+            old: list[Line | None] = [each._replace(sign="-") for each in before[a:b]]
+            new: list[Line | None] = [each._replace(sign="+") for each in after[c:d]]
+            padding = [None] * abs(len(old) - len(new))
+            runs.append(list(map(Pair, old + padding, new + padding))[: max(len(old), len(new))])
+    return runs
+
+
+def _changes(old: list[str], new: list[str]) -> list[tuple[str, int, int, int, int]]:
+    head = len(commonprefix([old, new]))
+    tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))
+    a, b = len(old) - tail, len(new) - tail
+    middle: list[tuple[str, int, int, int, int]] = [("replace", head, a, head, b)]
+    if max(a, b) - head <= _MOST_MATCHED:
+        found = SequenceMatcher(None, old[head:a], new[head:b]).get_opcodes()
+        middle = [(kind, i + head, j + head, k + head, m + head) for kind, i, j, k, m in found]
+    every = [("equal", 0, head, 0, head), *middle, ("equal", a, len(old), b, len(new))]
+    return [each for each in every if each[1] < each[2] or each[3] < each[4]]
+
+
+@lru_cache(4096)
+def coloured(line: str, in_comment: bool) -> Text:
+    """Copy it before changing it."""
+    text = one_line(line)
+    start = 0
+    if in_comment:
+        start = text.plain.find("*/") + 2 if "*/" in text.plain else len(text)
+        text.stylize(_COMMENT, 0, start)
+    text.highlight_regex(_LIBRARY_NAMES, theme.BLUE)
+    for at, token, word in _lexer().get_tokens_unprocessed(f"{text.plain[start:_MOST_COLOURED]}\n"):
+        if style := next((style for kind, style in _STYLES.items() if token in kind), None):
+            text.stylize(style, start + at, start + at + len(word))
+    return text
+
+
+@cache
+def _lexer() -> "Lexer":
+    from pygments.lexers.c_like import CudaLexer
+
+    return CudaLexer()

@@ -1,0 +1,142 @@
+"""The selected candidate's diff: side by side when there is room."""
+
+from functools import lru_cache
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+
+from cuco_tui import describe, theme
+from cuco_tui.text import one_line
+from cuco_tui.view import SessionView
+from cuco_tui.widgets import cells, code
+from cuco_tui.widgets.code import Line, Pair
+from cuco_tui.widgets.lines import Lines
+from engine.session.records import Candidate
+
+SIDE_BY_SIDE = 150  # columns
+_SIGNS = {"+": (theme.GREEN, theme.ADDED), "-": (theme.RED, theme.REMOVED), " ": (theme.FAINT, "")}
+
+Row = Text | Line | Pair | int
+
+
+class DiffView(Lines):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("l,right", "slide(16)"),
+        Binding("h,left", "slide(-16)"),
+        Binding("right_square_bracket", "hunk(1)"),
+        Binding("left_square_bracket", "hunk(-1)"),
+    ]
+
+    def __init__(self, view: SessionView) -> None:
+        super().__init__(id="diff")
+        self._view = view
+        self._shown: tuple[int, int | None] | None = None
+        self._preface: list[Text] = []
+        self._runs: list[list[Pair] | int] = []
+        self._rows: list[Row] = []
+        self._slid = 0
+        self._compare = lru_cache(32)(self._read_and_compare)
+
+    def show(self, candidate: Candidate | None) -> None:
+        if candidate is None:
+            self.border_title, self.border_subtitle = "3 Diff", ""
+            self._shown, self._preface, self._runs = None, [], []
+            self.on_resize()
+            return
+        base, word = self._view.base_of(candidate)
+        base = base if base and base.has_code and base.id != candidate.id else None
+        self._preface = self._introduce(candidate)
+        self._runs = self._compare(base and base.id, candidate.id) if candidate.has_code else []
+        self._label(candidate, base, word)
+        self.on_resize()
+        if self._shown != (shown := (candidate.id, base and base.id)):
+            self._shown, self._slid = shown, 0
+            self.action_move(-len(self._rows) - round(self.scroll_y))
+
+    def on_resize(self) -> None:
+        self._rows = list(self._preface)
+        is_paired = self.columns >= SIDE_BY_SIDE and self._changes() != (0, 0)
+        for run in self._runs:
+            if isinstance(run, int):
+                self._rows.append(run)
+            elif is_paired:
+                self._rows += run
+            else:
+                self._rows += [old for old, _ in run if old and old.sign == "-"]
+                self._rows += [new for _, new in run if new]
+        self.set_length(len(self._rows))
+
+    def draw(self, index: int) -> Text:
+        row, width = self._rows[index], self.columns
+        if isinstance(row, int):
+            return Text(f"     ┄┄ {row} unchanged lines ".ljust(width, "┄"), theme.FAINT)
+        if isinstance(row, Pair):
+            half = (width - 1) // 2
+            old, new = self._side(row.old, half), self._side(row.new, width - 1 - half)
+            return Text.assemble(old, ("│", theme.FAINT), new)
+        return self._side(row, width) if isinstance(row, Line) else row.copy()
+
+    def action_slide(self, step: int) -> None:
+        self._slid = max(0, min(2000, self._slid + step))
+        self.refresh()
+
+    def action_hunk(self, step: int) -> None:
+        gaps = [i - round(self.scroll_y) for i, row in enumerate(self._rows) if isinstance(row, int)]
+        self.action_move(min((each for each in gaps if each * step > 0), key=abs, default=0))
+
+    def _side(self, line: Line | None, width: int) -> Text:
+        if line is None:
+            return Text(" " * width)
+        colour, background = _SIGNS[line.sign]
+        body = code.coloured(line.text, line.in_comment)
+        text = Text.assemble((f"{line.number:4} {line.sign} ", colour), body[self._slid :])
+        cells.fit(text, width).stylize_before(background)
+        return text
+
+    def _read_and_compare(self, base: int | None, number: int) -> list[list[Pair] | int]:
+        lines = code.split(self._view.store.source(number))
+        if base is None:
+            return [list(map(Pair, lines, lines))]
+        return code.compare(code.split(self._view.store.source(base)), lines)
+
+    def _changes(self) -> tuple[int, int]:
+        rows = (pair for run in self._runs if not isinstance(run, int) for pair in run)
+        signs = [line.sign for pair in rows for line in pair if line]
+        return signs.count("+"), signs.count("-")
+
+    def _label(self, candidate: Candidate, base: Candidate | None, word: str) -> None:
+        is_diff = base is not None and candidate.has_code
+        against = f" against #{base.id} ({word})" if base and is_diff else ""
+        kind = "Diff" if is_diff else "Source" if candidate.has_code else "Directive"
+        self.border_title = f"3 {kind} of #{candidate.id}{against}"
+        self.border_subtitle = "+{} -{}".format(*self._changes()) if is_diff else ""
+
+    def _introduce(self, candidate: Candidate) -> list[Text]:
+        now = self._view.now
+        first = Text.assemble(" ", cells.mark(candidate, now), " ", cells.outcome(candidate, now))
+        if measured := candidate.measurement:
+            first.append(f" {measured.timing}")
+        lines = [Text.assemble(first, "  ", one_line(candidate.rationale, theme.MUTED))]
+        notes = [describe.reason(candidate), *map(describe.finding, candidate.findings[:3])]
+        lines += [one_line(f"   {each}", theme.RED) for each in notes if each]
+        if not candidate.has_code:
+            lines += _choices(candidate, now.by_id.get(candidate.parent or 0))
+        return lines
+
+
+def _choices(candidate: Candidate, parent: Candidate | None) -> list[Text]:
+    """A directive that has no code yet, beside its parent's."""
+    from cuco_tui.glossary import VALUES
+
+    values = candidate.directive.values() if candidate.directive else {}
+    before = parent.directive.values() if parent and parent.directive else {}
+    lines = []
+    for name, value in ((name, values[name]) for name in VALUES if values.get(name)):
+        is_new = before.get(name) != value
+        sign, style = ("+", f"bold {theme.GREEN}") if is_new else (" ", "")
+        was = f"was {before[name]}; " if is_new and before.get(name) else ""
+        meaning = VALUES[name].get(value or "", "")
+        parts = (f"   {name:12}", theme.MUTED), (f"{sign} {value!s:15}", style)
+        lines.append(Text.assemble(*parts, (was + meaning, theme.MUTED)))
+    return lines

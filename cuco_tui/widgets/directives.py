@@ -1,0 +1,92 @@
+"""The directive table: what is about to run, then each directive tried, best first."""
+
+from rich.text import Text
+
+from cuco_tui import theme
+from cuco_tui.view import SessionView
+from cuco_tui.widgets import cells
+from cuco_tui.widgets.candidates import CandidateRows, Entry, Keep
+from engine.session.records import Candidate, Status
+from engine.space.directive import Directive
+
+_ROOMY, _WIDE = 72, 96
+
+
+class DirectiveTable(CandidateRows):
+    HAS_HEADING = True
+    EMPTY = "Nothing matches."
+
+    def __init__(self, view: SessionView) -> None:
+        super().__init__(view, id="directives")
+        self.ticked: set[int] = set()
+
+    def entries(self, keep: Keep) -> list[Entry]:
+        upcoming = {each.id for each in self.now.queue}
+        self.ticked &= upcoming
+        groups: dict[Directive | None, list[Candidate]] = {}
+        for each in filter(keep, self.now.candidates):
+            if each.id not in upcoming and each.stage is not Status.WITHDRAWN:
+                groups.setdefault(each.directive, []).append(each)
+        tried = [
+            Entry(min(group, key=_standing), figure=sum(bool(each.finished) for each in group))
+            for group in groups.values()
+        ]
+        tried.sort(key=lambda entry: _standing(entry.candidate) if entry.candidate else ())
+        self._label(sum(bool(entry.figure) for entry in tried))
+        return [*map(Entry, filter(keep, self.now.queue)), *tried]
+
+    def tick(self) -> None:
+        """Chooses several for one decision."""
+        if self.selected and self.selected in self.now.queue:
+            self.ticked ^= {self.selected.id}
+        self.action_move(1)
+
+    def draw_heading(self, width: int) -> Text:
+        label = "modelled" if self.now.progress.key.timing == "modelled" else "best"
+        figures = f"{label} ms".rjust(11) + (" speed-up" if width >= _ROOMY else "")
+        left = f"  {'id':>{self.id_width}} {'island ' * (width >= _WIDE)}directive"
+        right = f"{figures} {'n':>{self._count_width}} pin"
+        return Text(left + right.rjust(width - len(left)), theme.MUTED)
+
+    def draw_row(self, row: Entry, width: int) -> Text:
+        each, now = row.candidate, self.now
+        assert each is not None
+        mark = Text("■", theme.BEST) if each.id in self.ticked else cells.mark(each, now)
+        left = Text.assemble(mark, (f" {each.id:{self.id_width}} ", theme.MUTED))
+        if width >= _WIDE:
+            left.append(f"{'' if each.island is None else each.island:>6} ", theme.MUTED)
+        is_timed = each.measurement and not each.is_vetoed
+        right = Text(cells.ms(each)) if is_timed else cells.outcome(each, now)
+        right.truncate(9, overflow="ellipsis")
+        right.pad_left(10 - len(right))
+        if width >= _ROOMY:
+            right += Text("   ") + cells.speed_up(each, now)
+        right = Text.assemble(right, (f" {row.figure or '':{self._count_width}} ", theme.MUTED))
+        right += self._pin_state(each)
+        room = width - len(left) - len(right)
+        return Text.assemble(left, cells.name(each, room, is_short=room < 44), right)
+
+    @property
+    def _count_width(self) -> int:
+        return max(1, self.id_width - 1)
+
+    def _pin_state(self, candidate: Candidate) -> Text:
+        """Whether it has all that is pinned, or something that is banned."""
+        rules = [each for each in self.now.controls.rules if each.binds(candidate.island)]
+        if candidate.directive and rules:
+            broken = {each.kind for each in rules if not each.allows(candidate.directive)}
+            if "ban" in broken:
+                return Text("ban", theme.RED)
+            if not broken and any(each.kind == "pin" for each in rules):
+                return Text("pin", theme.YELLOW)
+        return Text("   ")
+
+    def _label(self, tried: int) -> None:
+        waiting = len(self.now.awaiting)
+        counts = {"to approve": waiting, "next": len(self.now.queue) - waiting, "tried": tried}
+        self.border_subtitle = ", ".join(f"{n} {word}" for word, n in counts.items() if n)
+
+
+def _standing(candidate: Candidate) -> tuple[float, bool, int]:
+    shown = candidate.measurement.score if candidate.measurement and not candidate.is_vetoed else 0
+    return -(candidate.score or shown * 1e-6), not candidate.finished, candidate.id

@@ -1,0 +1,109 @@
+"""The two lines at the top: what the engine is doing, and how well the search has done."""
+
+import time
+from collections.abc import Iterator
+
+from rich.text import Text
+from textual.widget import Widget
+
+from cuco_tui import describe, theme
+from cuco_tui.text import one_line
+from cuco_tui.view import SessionView, Snapshot
+from cuco_tui.widgets import cells
+from engine.session import standings
+from engine.session.records import HALTED, State
+
+_STATES = {
+    State.RUNNING: ("▶", theme.CYAN),
+    State.WAITING: ("◆", theme.MAGENTA),
+    State.PAUSED: ("‖", theme.YELLOW),
+    State.STOPPED: ("■", theme.ORANGE),
+    State.FINISHED: ("✓", theme.GREEN),
+}
+_GAP = "  "
+
+
+class Header(Widget):
+    def __init__(self, view: SessionView) -> None:
+        super().__init__()
+        self._view = view
+
+    def on_mount(self) -> None:
+        self.set_interval(1, self._count_seconds)
+
+    def render(self) -> Text:
+        now, width = self._view.now, self.size.width
+        state, result = _state(now), _result(now, width >= 100)
+        lines = [
+            _spread(state, _budgets(now), width, keep=min(len(state), 46)),
+            _spread(result, _targets(now), width, keep=len(result)),
+        ]
+        return Text("\n", no_wrap=True).join(lines)
+
+    def _count_seconds(self) -> None:
+        if self._view.now.progress.state is State.RUNNING and self.screen.is_current:
+            self.refresh()
+
+
+def _spread(left: Text, rights: Iterator[Text], width: int, keep: int) -> Text:
+    right = cells.first_that_fits(width - keep - len(_GAP), rights)
+    return Text.assemble(cells.fit(left, width - len(right) - len(_GAP)), _GAP, right)
+
+
+def _state(now: Snapshot) -> Text:
+    progress = now.progress
+    mark, colour = _STATES[progress.state]
+    word, doing = str(progress.state), progress.reason or progress.activity or ""
+    if progress.has_died:
+        mark, colour, word, doing = "✗", theme.RED, "dead", "R resumes; nothing is lost"
+    elif progress.state is State.WAITING:
+        doing = f"{len(now.awaiting)} to approve or reject"
+    elif doing == HALTED:
+        doing = "R resumes"
+    elif progress.state is State.RUNNING and now.controls.halt:
+        doing = "pausing" if now.controls.halt is State.PAUSED else "stopping"
+    elif progress.state is State.RUNNING and progress.activity_since:
+        doing += f", {max(0, time.time() - progress.activity_since):.0f} s"
+    name = one_line(now.setup.name, theme.HEADING)
+    name.truncate(20, overflow="ellipsis")
+    return Text.assemble(name, _GAP, (f"{mark} {word}", f"bold {colour}"), " ", one_line(doing))
+
+
+def _budgets(now: Snapshot) -> Iterator[Text]:
+    """From the fullest wording to the shortest."""
+    budget, usd = now.controls.candidates, f"${now.controls.budget_usd:,.2f}".removesuffix(".00")
+    done, spent = now.done, f"${now.spent_usd:,.2f}"
+    review = Text.assemble(("review ", theme.MUTED), str(now.controls.review), _GAP)
+    for width, first in ((20, review), (8, Text())):
+        tried = f" {done} of {budget} tried" if width > 8 else f" {done}/{budget}"
+        money = f"{spent} of {usd} spent" if width > 8 else f"{spent}/{usd}"
+        bar = cells.bar(done / budget, width, theme.BLUE)
+        yield Text.assemble(first, bar, tried, _GAP, (money, theme.MUTED))
+    yield Text.assemble(f"{done}/{budget} ", (f"{spent}/{usd}", theme.MUTED))
+
+
+def _result(now: Snapshot, is_wide: bool) -> Text:
+    best, limit = now.champion, now.progress.limit
+    if best is None or best.score is None:
+        return Text("no champion yet", theme.MUTED)
+    text = Text.assemble(
+        (f"{describe.CHAMPION} #{best.id} {best.score:.2f}x", theme.BEST), f" {cells.ms(best)} ms"
+    )
+    share = standings.share_of_limit(now.candidates, best, limit)
+    if share is not None and limit and is_wide:
+        text += Text(_GAP) + cells.bar(share, 12, theme.YELLOW) + Text(f" {share:.0%}")
+        text.append(f" of the way to the limit, {cells.figure(limit.timing.ms)} ms", theme.MUTED)
+    elif share is not None:
+        text += Text.assemble(f"{_GAP}{share:.0%}", (" to limit", theme.MUTED))
+    elif limit:
+        text.append(f"{_GAP}limit {cells.figure(limit.timing.ms)} ms", theme.MUTED)
+    return text
+
+
+def _targets(now: Snapshot) -> Iterator[Text]:
+    """The timing label is never shortened."""
+    key = now.progress.key
+    label = one_line(key.timing, theme.ORANGE if key.timing == "modelled" else theme.GREEN)
+    short = f"{key.target} {key.link}" if key.link else key.target
+    for place in (describe.placing(key), f"{short}, {key.ranks} ranks", short, key.link or short):
+        yield Text.assemble(one_line(f"{place} · ", theme.MUTED), label)

@@ -1,0 +1,60 @@
+"""The island leaderboards."""
+
+from rich.text import Text
+
+from cuco_tui import theme
+from cuco_tui.widgets import cells
+from cuco_tui.widgets.candidates import CandidateRows, Entry, Keep
+from engine.session.records import Candidate
+
+_FEWEST_SHOWN = 3
+_WITH_BARS = 76
+
+
+class IslandBoards(CandidateRows):
+    """Each shows as many as fit. Zoomed or filtered, each shows all."""
+
+    shows_all = False
+
+    def entries(self, keep: Keep) -> list[Entry]:
+        boards = self.now.boards
+        most = max(_FEWEST_SHOWN, self.rows_in_sight // len(boards) - 1)
+        entries = []
+        for island, board in enumerate(boards):
+            ranks = list(enumerate(sorted(board, key=lambda each: each.score is None), 1))
+            shown = [(rank, each) for rank, each in ranks if keep is None or keep(each)]
+            if keep is None and not self.shows_all:
+                # The cursor must not slip onto another when its candidate is overtaken.
+                held = [pair for pair in shown[most:] if self._is_under_cursor(island, pair[1])]
+                shown = shown[: most - len(held)] + held
+            entries.append(Entry(None, island, len(board)))
+            entries += [Entry(each, island, rank) for rank, each in shown]
+        return entries
+
+    def on_resize(self) -> None:
+        self.reload()
+
+    def draw_row(self, row: Entry, width: int) -> Text:
+        each, now = row.candidate, self.now
+        if each is None:
+            return self._title(row.section, row.figure, width)
+        text = Text.assemble(cells.mark(each, now), (f" {each.id:{self.id_width}}", theme.MUTED))
+        text += Text(f" {cells.ms(each):>6}") + cells.speed_up(each, now) + Text(" ")
+        if width >= _WITH_BARS and now.champion:
+            share = (each.score or 0) / (now.champion.score or 1)
+            colour = theme.YELLOW if now.is_champion(each) else theme.GREEN
+            text += cells.bar(share, 12, colour) + Text(" ")
+        visitor = "" if each.island in (None, row.section) else f" ←{each.island}"
+        room = width - len(text) - len(visitor)
+        return Text.assemble(text, cells.name(each, room, room < 44), (visitor, theme.MUTED))
+
+    def _title(self, island: int, count: int, width: int) -> Text:
+        rules = (each for each in self.now.controls.rules if each.island == island)
+        text = Text.assemble((f"Island {island}", theme.HEADING), (f" {count} ranked", theme.MUTED))
+        for each in rules:
+            sign, colour = ("=", theme.YELLOW) if each.kind == "pin" else ("≠", theme.RED)
+            text.append(f" {each.dimension * (width >= _WITH_BARS)}{sign}{each.value}", colour)
+        return text
+
+    def _is_under_cursor(self, island: int, candidate: Candidate) -> bool:
+        return self.current is not None and self.key_of(self.current) == (island, candidate.id)

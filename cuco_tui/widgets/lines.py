@@ -1,0 +1,82 @@
+"""Scrolling panes that draw only the lines in sight, so that their length costs nothing."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from rich.console import RenderableType
+from rich.style import Style
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+
+class Lines(ScrollView, can_focus=True):
+    """Subclasses say how many lines there are, and draw one when asked."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("j,down", "move(1)"),
+        Binding("k,up", "move(-1)"),
+        Binding("pagedown,ctrl+d,ctrl+f", "page(1)"),
+        Binding("pageup,ctrl+u,ctrl+b", "page(-1)"),
+        Binding("g,home", f"move(-{10**9})"),
+        Binding("G,end", f"move({10**9})"),
+    ]
+
+    @property
+    def columns(self) -> int:
+        return self.scrollable_content_region.width
+
+    @property
+    def rows_in_sight(self) -> int:
+        return self.scrollable_content_region.height
+
+    def draw(self, index: int) -> Text:
+        raise NotImplementedError
+
+    def set_length(self, length: int) -> None:
+        self.virtual_size = Size(0, length)
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        index = y + round(self.scroll_y)
+        return self.strip(self.draw(index) if index < self.virtual_size.height else Text())
+
+    def strip(self, text: Text, background: str = "") -> Strip:
+        text.truncate(self.columns, overflow="ellipsis", pad=True)
+        strip = Strip(text.render(self.app.console))
+        if text.style and not text.spans:  # Rich leaves it out of a text with no spans
+            strip = strip.apply_style(self.app.console.get_style(text.style))
+        return strip.apply_style(self.rich_style + Style.parse(background or "none"))
+
+    def action_move(self, step: int) -> None:
+        self.scroll_to(y=self.scroll_y + step, animate=False, immediate=True)
+
+    def action_page(self, step: int) -> None:
+        self.action_move(step * max(1, self.rows_in_sight - 2))
+
+
+class Document(Lines):
+    """Anything that Rich can draw, laid out again when the width changes."""
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._content: RenderableType = ""
+        self._lines: Sequence[Text] = ()
+
+    def show(self, content: RenderableType) -> None:
+        self._content = content
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        console = self.app.console
+        options = console.options.update(width=max(10, self.columns), height=None)
+        self._lines = [
+            Text.assemble(*((part.text, part.style or "") for part in line))
+            for line in console.render_lines(self._content, options, pad=False)
+        ]
+        self.set_length(len(self._lines))
+
+    def draw(self, index: int) -> Text:
+        return self._lines[index].copy()

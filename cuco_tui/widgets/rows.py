@@ -1,0 +1,107 @@
+"""A list with a cursor that stays on its row as rows come and go."""
+
+from collections.abc import Hashable, Sequence
+from typing import Generic, TypeVar
+
+from rich.text import Text
+from textual import events
+from textual.message import Message
+from textual.strip import Strip
+
+from cuco_tui import theme
+from cuco_tui.widgets.lines import Lines
+
+R = TypeVar("R")
+
+
+class Moved(Message):
+    """A person has moved a list's cursor."""
+
+
+class Rows(Lines, Generic[R]):
+    HAS_HEADING = False
+    EMPTY = ""
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.rows: Sequence[R] = ()
+        self.cursor = 0
+
+    def key_of(self, row: R) -> Hashable | None:
+        """None for a row that the cursor passes over."""
+        raise NotImplementedError
+
+    def draw_row(self, row: R, width: int) -> Text:
+        raise NotImplementedError
+
+    def draw_heading(self, width: int) -> Text:
+        return Text()
+
+    @property
+    def current(self) -> R | None:
+        is_on_one = self.cursor < len(self.rows) and self.key_of(self.rows[self.cursor]) is not None
+        return self.rows[self.cursor] if is_on_one else None
+
+    def show(self, rows: Sequence[R]) -> None:
+        key = None if self.current is None else self.key_of(self.current)
+        was_in_sight = 0 <= self.cursor - self.scroll_y < self._room
+        self.rows = rows
+        self.set_length(len(rows) + self.HAS_HEADING)
+        found = (index for index, row in enumerate(rows) if self.key_of(row) == key)
+        self.place(self.cursor if key is None else next(found, self.cursor), reveal=was_in_sight)
+
+    def place(self, index: int, direction: int = 1, reveal: bool = True) -> None:
+        """On the nearest row that can hold the cursor."""
+        index = max(0, min(index, len(self.rows) - 1))
+        onward, back = range(index, len(self.rows)), range(min(index, len(self.rows) - 1), -1, -1)
+        for indexes in (onward, back)[::direction]:
+            if (found := next((i for i in indexes if self._holds(i)), None)) is not None:
+                index = found
+                break
+        self.cursor = index
+        if reveal:
+            self.reveal()
+        self.refresh()
+
+    def reveal(self) -> None:
+        """With the row above it, which may be its section's title."""
+        top = min(self.scroll_y, max(0, self.cursor - 1))
+        top = max(top, self.cursor - self._room + 1) if self._room > 0 else 0
+        if top != self.scroll_y:
+            self.scroll_to(y=top, animate=False, immediate=True, force=True)
+
+    def action_move(self, step: int) -> None:
+        self.place(self.cursor + step, 1 if step > 0 else -1)
+        self.post_message(Moved())
+
+    def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) and offset.y >= self.HAS_HEADING:
+            self.action_move(offset.y - self.HAS_HEADING + round(self.scroll_y) - self.cursor)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.reveal)
+
+    def render_line(self, y: int) -> Strip:
+        if self.HAS_HEADING and y == 0:
+            return self.strip(Text(" ") + self.draw_heading(self.columns - 1))
+        index = y - self.HAS_HEADING + round(self.scroll_y)
+        if index >= len(self.rows):
+            return self.strip(Text(f" {self.EMPTY}" if index == 0 else "", theme.MUTED))
+        text = self.draw_row(self.rows[index], self.columns - 1)
+        if index != self.cursor or not self._holds(index):
+            return self.strip(Text(" ") + text)
+        if not self.has_focus:
+            return self.strip(Text.assemble(("▏", theme.MUTED), text), theme.IDLE_CURSOR)
+        background = "reverse" if self.app.no_color else theme.CURSOR
+        return self.strip(Text.assemble(("▌", theme.BLUE), text), background)
+
+    def watch_has_focus(self, has_focus: bool) -> None:
+        super().watch_has_focus(has_focus)
+        self.refresh()
+
+    @property
+    def _room(self) -> int:
+        return self.rows_in_sight - self.HAS_HEADING
+
+    def _holds(self, index: int) -> bool:
+        return self.key_of(self.rows[index]) is not None
