@@ -33,7 +33,7 @@ def edited(store: Store, number: int) -> Iterator[tuple[str, str]]:
     except InputError as error:
         remedy = f"{error.remedy} Your edit is kept: editing #{number} again goes on from it."
         raise InputError(error.cause, remedy) from None
-    path.unlink()
+    path.unlink(missing_ok=True)
 
 
 def _run_editor(path: Path, line: int) -> None:

@@ -61,6 +61,7 @@ def approve(
     elif file is not None:
         message = seeding.approve_code(store, numbers[0], seeding.read_source(Path(file)), file)
     elif edit:
+        review.check_unstarted(store.candidate(numbers[0]))  # before the work of editing
         with edited(store, numbers[0]) as (source, name):
             message = seeding.approve_code(store, numbers[0], source, name)
     else:
@@ -200,7 +201,7 @@ def seed(
     """
     from cuco_tui.editor import edited
     from engine.space.pins import parse_pins
-    from engine.steer import seeding
+    from engine.steer import rules, seeding
 
     if sum(each is not None for each in (what, preset, directive, edit)) != 1:
         raise click.UsageError("Give one of FILE, REV, ID, --preset, --directive and --edit.")
@@ -210,6 +211,7 @@ def seed(
     elif directive is not None:
         message = seeding.seed_directive(store, island, parse_pins([directive]))
     elif edit is not None:
+        rules.check_island(store, island, may_be_new=True)  # before the work of editing
         with edited(store, edit) as (source, name):
             message = seeding.seed_edit(store, island, edit, source, name)
     else:
@@ -221,7 +223,10 @@ def seed(
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
 @options.session
 def note(words: tuple[str, ...], session: str | None) -> None:
-    """Leave a note for the model."""
+    """Leave a note for the model.
+
+    Put -- before one that begins with a dash.
+    """
     from engine.steer import settings
 
     store = open_store(session)

@@ -15,7 +15,7 @@ from pathlib import Path
 _MARK = "CUCO_PROCESS_TREE"
 # Begins the mark of everything that this process starts.
 OWNER = secrets.token_hex(8)
-_INHERITED = ("PATH", "LD_LIBRARY_PATH", "TMPDIR")
+_INHERITED = ("PATH", "LD_LIBRARY_PATH")
 _LOG_END_BYTES = 32 * 1024
 
 
@@ -32,6 +32,8 @@ class Process:
         self._mark = OWNER + secrets.token_hex(8)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (open until `close`)
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        # A compiler that is killed leaves its files behind, and an engine's folder is cleared.
+        inherited["TMPDIR"] = tempfile.gettempdir()
         self.popen = subprocess.Popen(
             command,
             cwd=cwd,

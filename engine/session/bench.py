@@ -88,8 +88,8 @@ class Bench:
         """Takes one of the measurements that come before the search. False if none is due."""
         if any(map(standings.is_baseline, queue)):
             return False
-        if stale := next((each for each in self._store.candidates() if each.is_stale), None):
-            self._keep(stale, self._judge(stale, f"measuring #{stale.id} again"))
+        if stale := next(iter(standings.stale(self._store.candidates())), None):
+            self._keep(stale, self._judge(stale, f"measuring #{stale.id} again", stale.id))
         elif self._wants_limit:
             self._measure_limit()
         else:
@@ -112,9 +112,10 @@ class Bench:
             boards = standings.islands(candidates, store.controls().islands, founded)
             fit = ([each for each in board if each.score] for board in boards)
             leaders = [each for board in fit for each in board[:_LEADERS_MEASURED_AGAIN]]
-            for each in (*filter(standings.is_baseline, candidates), *leaders):
-                if each.admitted and not store.candidate(each.id).measurement:
-                    store.change(each.id, is_stale=True)
+            overdue = [each for each in candidates if each.is_stale]  # from an earlier move
+            for each in (*filter(standings.is_baseline, candidates), *leaders, *overdue):
+                is_stale = each.admitted and not store.candidate(each.id).measurement
+                store.change(each.id, is_stale=is_stale)
         self._warn(
             f"this is {key.hardware} with {key.toolchain}, and not {before.hardware} with "
             f"{before.toolchain}. Only what is measured here is ranked, the leaders first"

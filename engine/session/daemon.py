@@ -1,5 +1,6 @@
 """The engine: in the foreground, or as the detached process that `lifecycle.launch` starts."""
 
+import os
 import signal
 import sys
 from contextlib import closing
@@ -8,6 +9,7 @@ from pathlib import Path
 from engine.errors import CucoError
 from engine.evaluate import choose
 from engine.session.bench import Evaluator, Observer
+from engine.session.ending import recording_failure
 from engine.session.gitrepo import GitRepo
 from engine.session.guard import guarded
 from engine.session.history import History
@@ -22,6 +24,12 @@ from engine.session.watch import Watch
 
 def run_engine(store: Store, observer: Observer) -> None:
     """Call it on the main thread, with the engine's lock held."""
+    with recording_failure(store):
+        store.set_engine(os.getpid())  # whoever launched it may have been killed before saying so
+        _run(store, observer)
+
+
+def _run(store: Store, observer: Observer) -> None:
     project, workload, setup = Project(store.root), workload_of(store), store.setup
     options = placing_of(store), setup.config.measure, project.cache, setup.seed
 

@@ -16,7 +16,7 @@ class Database:
     """Any thread may use it, but only one at a time."""
 
     def __init__(self, path: Path) -> None:
-        self.rollbacks = 0
+        self.rollbacks = 0  # of those that took something back
         is_new = not path.exists()
         try:
             self._connection = sqlite3.connect(
@@ -52,13 +52,13 @@ class Database:
     @contextmanager
     def transaction(self, mode: str = "IMMEDIATE") -> Iterator[None]:
         """What is read within it stays true until it ends. An inner one can fail alone."""
-        is_inner = self._connection.in_transaction
+        is_inner, changes = self._connection.in_transaction, self._connection.total_changes
         self.execute("SAVEPOINT part" if is_inner else f"BEGIN {mode}")
         try:
             yield
             self.execute("RELEASE part" if is_inner else "COMMIT")
         except BaseException:
-            self.rollbacks += 1
+            self.rollbacks += self._connection.total_changes != changes
             if self._connection.in_transaction:
                 for sql in ("ROLLBACK TO part", "RELEASE part") if is_inner else ("ROLLBACK",):
                     self.execute(sql)

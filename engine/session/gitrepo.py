@@ -26,7 +26,7 @@ class GitRepo:
     GitPython's database, which knows only SHA-1."""
 
     def __init__(self, root: Path) -> None:
-        self._git = Git(root)
+        self._root, self._git = root, Git(root)
         self._objects = root / self._run("rev-parse", "--git-path", "objects")
         self._hash = self._try("config", "--local", "extensions.objectformat") or "sha1"
         self._trees: dict[str, Tree] = {}
@@ -94,10 +94,20 @@ class GitRepo:
             self.pack()
         return None
 
+    def free_branch(self, branch: str) -> None:
+        """Removes what a crash leaves in the way of moving it: its lock, or an empty file."""
+        path = self._root / self._run("rev-parse", "--git-path", f"refs/heads/{branch}")
+        with suppress(OSError):  # moving it will then say what is wrong
+            path.with_name(f"{path.name}.lock").unlink(missing_ok=True)
+            if not path.stat().st_size:
+                path.unlink()
+
     def is_whole(self, commit: str, base: str | None) -> bool:
         """Whether git can read all that lies between the two."""
         since = [f"^{base}"] if base else []
-        return self._try("rev-list", "--objects", "--quiet", commit, *since) is not None
+        names = self._try("rev-list", "--objects", "--no-object-names", commit, *since)
+        # Git does not open a blob to list it, and so takes an empty file for one.
+        return names is not None and not any(map(self._is_emptied, names.split()))
 
     def read_file(self, revision: str, path: str) -> bytes | None:
         """None if there is no such revision, or it lacks the file."""
@@ -145,6 +155,12 @@ class GitRepo:
             Path(file.name).rename(path)
             self._loose.append(name)
         return name
+
+    def _is_emptied(self, name: str) -> bool:
+        try:
+            return not self._loose_path(name).stat().st_size
+        except FileNotFoundError:
+            return False
 
     def _loose_path(self, name: str) -> Path:
         return self._objects / name[:2] / name[2:]

@@ -1,11 +1,13 @@
 """A small process that outlives the engine just long enough to clear up after it."""
 
+import secrets
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from engine.evaluate.process import OWNER, kill_marked
 
@@ -14,9 +16,11 @@ from engine.evaluate.process import OWNER, kill_marked
 def guarded() -> Iterator[None]:
     """However the block ends, `kill -9` included, no program that it started and none of its
     temporary files are left."""
-    usual, scratch = tempfile.tempdir, tempfile.mkdtemp(prefix="cuco-engine-")
+    usual = tempfile.tempdir
+    scratch = str(Path(tempfile.gettempdir(), f"cuco-engine-{secrets.token_hex(6)}"))
     command = [sys.executable, "-P", "-m", __name__, OWNER, scratch]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
+        Path(scratch).mkdir(0o700)  # only now is there someone to remove it
         tempfile.tempdir = scratch
         try:
             yield

@@ -38,15 +38,21 @@ class History:
             return self._publish()
 
     def settle(self) -> list[str]:
+        self._published.clear()  # a person's command may have moved a branch since
         warnings = self.update()
         self._repo.pack()
         return warnings
 
     def repair(self) -> None:
-        """Writes every commit again if git has lost any, as it can with the power."""
-        if (tip := self._all()) is None or self._repo.is_whole(tip, self._setup.git.head):
-            return
+        """Mends what a power cut can do to git. If it has lost anything, all is written again."""
         db = self._store.db
+        if (tip := self._all()) is None:
+            return
+        with self._store.transaction():  # so no one else is moving them
+            for which in ("all", "best"):
+                self._repo.free_branch(branch(self._setup.name, which))
+        if self._repo.is_whole(tip, self._setup.git.head):
+            return
         with self._store.transaction():
             order = db.execute("SELECT candidate FROM merges ORDER BY id").fetchall()
             db.execute("DELETE FROM merges")

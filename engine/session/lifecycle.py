@@ -7,13 +7,14 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from engine.errors import CucoError
+from engine.session.ending import record_end, recording_failure
 from engine.session.liveness import EngineLock, has_engine, live_progress
-from engine.session.records import HALTED, State, Status
+from engine.session.records import HALTED, State
 from engine.session.store import Store
 
 # -P, because the repository may have an `engine` of its own.
@@ -29,7 +30,7 @@ def engine_log(store: Store) -> Path:
 
 def launch(store: Store, lock: EngineLock) -> None:
     """The engine has no terminal and a session of its own, so no hang-up reaches it."""
-    with engine_log(store).open("ab") as log, store.transaction():
+    with recording_failure(store), engine_log(store).open("ab") as log, store.transaction():
         engine = subprocess.Popen(
             [*ENGINE, store.path],
             cwd=store.root,
@@ -46,11 +47,11 @@ def launch(store: Store, lock: EngineLock) -> None:
 @contextmanager
 def resuming(store: Store) -> Iterator[EngineLock]:
     """Run or launch the engine within the block."""
-    before = live_progress(store)
     # An engine that has recorded its end may still be leaving.
-    with closing(EngineLock(store.path, 0 if before.state.is_live else _EXIT_SECONDS)) as lock:
+    _wait(lambda: not has_engine(store) or store.progress().state.is_live, _EXIT_SECONDS)
+    with closing(EngineLock(store.path)) as lock:
         with store.transaction():
-            if before.has_died:
+            if (before := store.progress()).state.is_live:
                 store.journal.report("warning", f"the engine (pid {before.pid}) had died")
             store.change_controls(halt=None)
             store.set_engine(os.getpid())
@@ -70,6 +71,7 @@ def resume_detached(store: Store) -> str:
 def halt(store: Store, state: State) -> str:
     """Pauses or stops. Returns once the engine, and so all that it had on the GPU, is gone."""
     name = store.setup.name
+    _signal(store, signal.SIGCONT)  # one suspended by ctrl+z may hold the store
     with store.transaction():
         before = live_progress(store)
         if before.state is State.FINISHED or (before.state is state and not before.has_died):
@@ -80,29 +82,36 @@ def halt(store: Store, state: State) -> str:
         _kill(store)
     with store.transaction():
         if store.controls().halt is state and store.progress().state is not state:
-            for each in (each for each in store.candidates() if each.stage is Status.RUNNING):
-                store.change(each.id, status=Status.QUEUED)
-            store.set_state(state, HALTED)
-    return f"{name} is {state}"
+            record_end(store, state, HALTED)
+    return f"{name} is {live_progress(store).state}"
 
 
 def _kill(store: Store) -> None:
-    """While the lock is held, the recorded pid is its holder's."""
-    progress = store.progress()
-    if progress.host == socket.gethostname() and progress.state.is_live:
-        with suppress(ProcessLookupError):
-            os.kill(progress.pid, signal.SIGKILL)
+    _signal(store, signal.SIGKILL)
     if not _leaves(store, _EXIT_SECONDS):
+        progress = store.progress()
         raise CucoError(
             f"the engine (pid {progress.pid} on {progress.host}) does not end",
             "Kill it there. Nothing that has finished will be lost.",
         )
 
 
+def _signal(store: Store, number: int) -> None:
+    """While the session is live, the recorded pid is that of the lock's holder."""
+    progress = live_progress(store)
+    if progress.host == socket.gethostname() and progress.state.is_live:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(progress.pid, number)
+
+
 def _leaves(store: Store, seconds: float) -> bool:
     """Also true if someone has resumed the session meanwhile."""
+    return _wait(lambda: not has_engine(store) or not store.controls().halt, seconds)
+
+
+def _wait(condition: Callable[[], bool], seconds: float) -> bool:
     deadline = time.monotonic() + seconds
-    while has_engine(store) and store.controls().halt:
+    while not condition():
         if time.monotonic() > deadline:
             return False
         time.sleep(0.03)

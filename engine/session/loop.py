@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from contextlib import closing, suppress
 
-from engine.errors import CucoError
 from engine.session import standings
 from engine.session.bench import Bench, Evaluator, Observer
+from engine.session.ending import record_end, requeue
 from engine.session.history import History
 from engine.session.planner import Planner
 from engine.session.records import HALTED, Candidate, State, Status
@@ -38,8 +38,9 @@ class Loop:
                 with suppress(Interruption), closing(self._open()) as evaluator:
                     parts = self._planner, self._watch, self._history
                     self._work(Bench(self._store, self._workload, evaluator, parts, self._observer))
-        except BaseException as error:
-            self._stop_for(error)
+        except BaseException:
+            with suppress(Exception):  # the first trouble is the one to report
+                self._warn(self._history.settle())
             raise
 
     def _work(self, bench: Bench) -> None:
@@ -77,7 +78,7 @@ class Loop:
 
     def _ends(self) -> bool:
         """Decided in one transaction, so that nothing is added to a session as it finishes."""
-        self._requeue()
+        requeue(self._store)
         warnings = self._history.settle()
         with self._store.transaction():
             with suppress(Interruption):
@@ -90,10 +91,9 @@ class Loop:
 
     def _is_finished(self) -> bool:
         candidates = self._store.candidates()
-        if standings.queue(candidates) or not candidates[0].admitted:
+        if standings.queue(candidates) or standings.stale(candidates) or not candidates[0].admitted:
             return False
-        has_limit = self._store.progress().limit is not None
-        return self._has_worked or (has_limit and not any(each.is_stale for each in candidates))
+        return self._has_worked or self._store.progress().limit is not None
 
     def _why_finished(self) -> str:
         if self._workload.spec.schedule is None:
@@ -102,28 +102,11 @@ class Loop:
             return "nothing new is left to try"
         return f"all {budget} candidates were tried"
 
-    def _requeue(self) -> None:
-        for each in self._store.candidates():
-            if each.stage is Status.RUNNING:
-                self._store.change(each.id, status=Status.QUEUED)
-                self._store.journal.report("cancelled", f"#{each.id} was cut short", each.id)
+    def _end(self, state: State, reason: str, warnings: list[str]) -> None:
+        self._warn(warnings)
+        record_end(self._store, state, reason)
 
-    def _stop_for(self, error: BaseException) -> None:
-        reason, advice = str(error) or "interrupted", ""
-        if isinstance(error, CucoError):
-            advice = "\n".join(filter(None, (error.remedy, error.detail)))
-        elif isinstance(error, Exception):
-            reason = f"{type(error).__name__}: {error}"
-        warnings = []
-        try:
-            self._requeue()
-            warnings = self._history.settle()
-        finally:
-            self._end(State.STOPPED, reason, warnings, advice)
-
-    def _end(self, state: State, reason: str, warnings: list[str], advice: str = "") -> None:
+    def _warn(self, warnings: list[str]) -> None:
         for warning in warnings:
             self._store.journal.report("warning", warning)
             self._observer.warn(warning)
-        self._store.set_state(state, reason)
-        self._store.journal.report(state, f"{state}: {reason}\n{advice}".strip())

@@ -71,8 +71,10 @@ class Planner:
         candidates = self._store.candidates()
         queue = standings.queue(candidates)
         is_founded = candidates[0].admitted and not any(map(standings.is_baseline, queue))
-        is_short = len(queue) < self._settings.lookahead
-        return bool(self._schedule) and is_founded and is_short and self._is_in_budget(candidates)
+        if not self._schedule or not is_founded or len(queue) >= self._settings.lookahead:
+            return False
+        # Until the leaders have been measured on new hardware, the islands are empty.
+        return not standings.stale(candidates) and self._is_in_budget(candidates)
 
     def _propose(self) -> bool:
         store, controls = self._store, self._store.controls()

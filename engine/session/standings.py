@@ -65,6 +65,11 @@ def queue(candidates: Iterable[Candidate]) -> list[Candidate]:
     return sorted((c for c in candidates if c.stage in PENDING and not c.is_vetoed), key=place)
 
 
+def stale(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Those that wait to be measured again, on other hardware than they first ran on."""
+    return [each for each in candidates if each.is_stale and not each.is_vetoed]
+
+
 def committed(candidates: Iterable[Candidate]) -> int:
     """How much of the budget is used or spoken for."""
     return sum(each.is_listed for each in candidates)

@@ -182,6 +182,11 @@ class Store:
             row = {"candidate": number, "zlib_source": zlib.compress(encode(source))}
             self.db.insert("texts", row)
 
+    def clear_source(self, number: int) -> None:
+        with self.transaction():
+            self.change(number, digest=_no_digest(), has_code=False)
+            self.db.execute("DELETE FROM texts WHERE candidate = ?", number)
+
     def withdraw(self, number: int, reason: str) -> None:
         """Its code is free to be proposed again."""
         self.change(number, status=Status.WITHDRAWN, reason=reason, digest=_no_digest())

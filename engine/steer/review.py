@@ -6,6 +6,7 @@ from typing import Any
 from engine.config import Review
 from engine.errors import InputError
 from engine.session import standings
+from engine.session.journal import Inverse
 from engine.session.records import UNSTARTED, Candidate, Status
 from engine.session.store import Store
 from engine.steer.branches import follow
@@ -30,7 +31,8 @@ def approve(store: Store, numbers: Sequence[int]) -> str:
                     f"#{each.id} is {each.status}, and needs no approval",
                     "`cuco list` shows those that are awaiting or unchecked.",
                 )
-        text = _log(store, "approve", "approved", chosen)
+        places = [place_of(each, "status", "approved", "admitted") for each in chosen]
+        text = _log(store, "approve", "approved", ("places", {"places": places}))
     return text + (follow(store) if any(each.finished for each in chosen) else "")
 
 
@@ -43,7 +45,8 @@ def reject(store: Store, numbers: Sequence[int], reason: str = "") -> str:
             status = Status.REJECTED if each.stage is Status.AWAITING else Status.DROPPED
             store.change(each.id, status=status, reason=reason.strip() or None)
         verb = "rejected" if any(each.stage is Status.AWAITING for each in chosen) else "dropped"
-        return _log(store, "reject", verb, chosen, reason.strip())
+        places = [place_of(each, "status", "reason") for each in chosen]
+        return _log(store, "reject", verb, ("requeue", {"places": places}), reason.strip())
 
 
 def promote(store: Store, numbers: Sequence[int]) -> str:
@@ -53,7 +56,8 @@ def promote(store: Store, numbers: Sequence[int]) -> str:
         for each in reversed(chosen):
             check_unstarted(each)
             store.change(each.id, priority=top_priority(store))
-        return _log(store, "promote", "promoted", chosen)
+        places = [place_of(each, "priority") for each in chosen]
+        return _log(store, "promote", "promoted", ("places", {"places": places}))
 
 
 def top_priority(store: Store) -> int:
@@ -67,16 +71,19 @@ def check_unstarted(candidate: Candidate) -> None:
             "Choose another candidate.",
         )
     if candidate.status not in UNSTARTED:
+        has_started = candidate.finished or candidate.stage is Status.RUNNING
         raise InputError(
             f"#{candidate.id} is {candidate.status}, and no longer in the queue",
-            f"To rule out one that has started, veto it: `cuco veto {candidate.id}`.",
+            f"To rule out one that has started, veto it: `cuco veto {candidate.id}`."
+            if has_started and not candidate.is_vetoed
+            else f"`cuco show {candidate.id}` says why.",
         )
 
 
-def place_of(candidate: Candidate) -> dict[str, Any]:
-    """What puts it back as it was."""
-    fields = ("id", "approved", "priority", "reason", "admitted", "finished")
-    return {name: getattr(candidate, name) for name in fields} | {"status": candidate.stage}
+def place_of(candidate: Candidate, *columns: str) -> dict[str, Any]:
+    """What puts those columns back as they were."""
+    values = candidate._asdict() | {"status": candidate.stage}
+    return {name: values[name] for name in ("id", *columns)}
 
 
 def _seen(candidate: Candidate, review: Review) -> Review:
@@ -86,11 +93,13 @@ def _seen(candidate: Candidate, review: Review) -> Review:
 
 def _chosen(store: Store, numbers: Sequence[int]) -> list[Candidate]:
     if not numbers:
-        raise InputError("nothing awaits approval", "`cuco review directives` turns review on.")
+        is_off = store.controls().review is Review.NONE
+        remedy = "`cuco review directives` turns review on." if is_off else "See `cuco status`."
+        raise InputError("nothing awaits approval", remedy)
     return [store.candidate(number) for number in dict.fromkeys(numbers)]
 
 
-def _log(store: Store, kind: str, verb: str, chosen: list[Candidate], reason: str = "") -> str:
-    text = f"{verb} {', '.join(f'#{each.id}' for each in chosen)}" + (reason and f": {reason}")
-    inverse = "places", {"places": [place_of(each) for each in chosen]}
-    return store.journal.steered(kind, text, inverse, chosen[0].id if len(chosen) == 1 else None)
+def _log(store: Store, kind: str, verb: str, inverse: Inverse, reason: str = "") -> str:
+    numbers = [place["id"] for place in inverse[1]["places"]]
+    text = f"{verb} {', '.join(f'#{each}' for each in numbers)}" + (reason and f": {reason}")
+    return store.journal.steered(kind, text, inverse, numbers[0] if len(numbers) == 1 else None)

@@ -7,6 +7,7 @@ from typing import Any
 
 from engine.config import MAX_ISLANDS
 from engine.errors import InputError
+from engine.session import standings
 from engine.session.queueing import is_proposal
 from engine.session.records import PENDING, SEED_ID, Candidate, Origin, Status
 from engine.session.store import Draft, Store
@@ -28,7 +29,7 @@ def seed(store: Store, island: int, what: str) -> str:
     number, path = what.removeprefix("#"), Path(os.path.expanduser(what))  # noqa: PTH111 (no raise)
     if number.isdecimal() and len(number) < 7:  # seven digits may be a commit
         return seed_candidate(store, island, int(number))
-    if os.path.exists(path) and what:  # noqa: PTH110 (a name that is too long does not raise)
+    if os.path.isfile(path):  # noqa: PTH113 (a name that is too long does not raise)
         return seed_file(store, island, path)
     if "=" in what:
         return seed_directive(store, island, parse_pins(what.replace(",", " ").split()))
@@ -51,7 +52,8 @@ def seed_file(store: Store, island: int, path: Path) -> str:
 
 
 def read_source(path: Path) -> str:
-    if path.exists() and (not path.is_file() or path.stat().st_size > _MOST_BYTES):
+    is_there = os.path.exists(path)  # noqa: PTH110 (a name that is too long does not raise)
+    if is_there and (not path.is_file() or path.stat().st_size > _MOST_BYTES):
         raise InputError(f"{path} is not a source file", "Give a file of at most 4 MiB.")
     return decode(read_bytes(path))
 
@@ -115,8 +117,10 @@ def _plant(store: Store, island: int, draft: Draft, name: str) -> str:
         if (twin := _twin(store, draft)) is not None:
             return _invite(store, island, twin, inverse, f" ({name} is the same code)")
         number = _add(store, replace(draft, island=island))
+        budget = store.controls().candidates
         text = f"seeded island {island} with #{number}, from {name}{make_room(store)}"
-        return store.journal.steered("seed", text, ("seed", inverse | {"added": number}), number)
+        inverse |= {"added": number, "growth": store.controls().candidates - budget}
+        return store.journal.steered("seed", text, ("seed", inverse), number)
 
 
 def _replace(store: Store, number: int, draft: Draft) -> str:
@@ -130,7 +134,7 @@ def _replace(store: Store, number: int, draft: Draft) -> str:
             raise InputError(f"that is the same code as #{twin.id}", "Change something else.")
         new = _add(store, replace(draft, island=old.island))
         store.change(number, status=Status.DROPPED, reason=f"replaced by #{new}")
-        inverse = "seed", {"added": new, "places": [place_of(old)]}
+        inverse = "seed", {"added": new, "places": [place_of(old, "status", "reason")]}
         return store.journal.steered("seed", f"replaced #{number} with #{new}", inverse, new)
 
 
@@ -160,11 +164,17 @@ def _invite(
     number = candidate.id
     if candidate.is_vetoed or not (candidate.admitted or candidate.stage in PENDING):
         remedy = f"`cuco show {number}` says why. Change the code, or undo that decision."
+        if candidate.status is Status.UNCHECKED:
+            remedy = f"`cuco approve {number}` lets it count."
         raise InputError(f"#{number}{why} is {candidate.status}, so cannot seed an island", remedy)
-    if island in (candidate.island, *candidate.visits):
+    founded = store.setup.config.search.islands
+    is_founder = island < founded and standings.founder(store.candidates()).id == number
+    if is_founder or island in (candidate.island, *candidate.visits):
         raise InputError(f"#{number}{why} is on island {island} already", "Choose another.")
     store.set_visits(number, {*candidate.visits, island})
-    inverse |= {"visitor": number, "island": island}
+    if candidate.admitted and not candidate.measurement and not standings.is_baseline(candidate):
+        store.change(number, is_stale=True)  # it was timed only on other hardware
+    inverse |= {"visitor": number}
     text = f"seeded island {island} with #{number}{why}"
     return store.journal.steered("seed", text, ("seed", inverse), number)
 
@@ -174,4 +184,4 @@ def _open_island(store: Store, island: int) -> dict[str, Any]:
     controls = store.controls()
     check_island(store, island, may_be_new=controls.islands < MAX_ISLANDS)
     store.change_controls(islands=max(controls.islands, island + 1))
-    return {"islands": controls.islands, "candidates": controls.candidates}
+    return {"island": island, "is_new_island": island == controls.islands}

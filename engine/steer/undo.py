@@ -12,7 +12,7 @@ from engine.steer.branches import follow
 from engine.steer.settings import check_room, make_room
 from engine.steer.veto import set_veto
 
-_DECIDED = UNSTARTED | {Status.REJECTED, Status.DROPPED}
+Places = Sequence[dict[str, Any]]
 
 
 def undo(store: Store) -> str:
@@ -25,8 +25,8 @@ def undo(store: Store) -> str:
         what = "the note" if event.kind == "note" else f"'{event.text}'"
         try:
             with store.transaction():
-                _INVERSES[name](store, **arguments)
-                text = store.journal.steered("undo", f"undid {what}{make_room(store)}", None)
+                but = _INVERSES[name](store, **arguments) or ""
+                text = store.journal.steered("undo", f"undid {what}{but}{make_room(store)}", None)
         except InputError as error:
             remedy = f"{error.remedy} The next undo takes back the action before it."
             refusal = InputError(f"{what} cannot be undone: {error.cause}", remedy)
@@ -48,49 +48,74 @@ def _budget(store: Store, candidates: int, budget_usd: float) -> None:
     store.change_controls(candidates=candidates, budget_usd=budget_usd)
 
 
-def _places(store: Store, places: Sequence[dict[str, Any]]) -> None:
-    """Of several, those that have not started since go back."""
-    restored = 0
+def _places(store: Store, places: Places) -> str:
+    """Of several, those that are still in the queue go back. So does an unchecked one."""
+    gone = [place["id"] for place in places if not _can_go_back(store, place)]
+    if len(gone) == len(places):
+        raise _too_late(store, gone[0])
+    _restore(store, [place for place in places if place["id"] not in gone])
+    return "".join(f"; #{each} is {store.candidate(each).status} by now" for each in gone)
+
+
+def _can_go_back(store: Store, place: dict[str, Any]) -> bool:
+    was_unchecked = place.get("status") == Status.UNCHECKED
+    return was_unchecked or store.candidate(place["id"]).stage in UNSTARTED
+
+
+def _restore(store: Store, places: Places) -> None:
     for place in map(dict, places):
-        number, had_finished = place.pop("id"), place.pop("finished")
-        if had_finished or store.candidate(number).stage in _DECIDED:
-            store.change(number, **place)
-            restored += 1
-    if places and not restored:
-        raise _too_late(store, places[0]["id"])
+        store.change(place.pop("id"), **place)
 
 
 def _seed(
     store: Store,
     added: int | None = None,
-    places: Sequence[dict[str, Any]] = (),
+    places: Places = (),
     visitor: int | None = None,
-    island: int | None = None,
-    **controls: int,
+    island: int = 0,
+    is_new_island: bool = False,
+    growth: int = 0,
 ) -> None:
     if added is not None:
         if store.candidate(added).stage not in UNSTARTED:
             raise _too_late(store, added)
         store.withdraw(added, "it was undone")
     if visitor is not None:
-        store.set_visits(visitor, set(store.candidate(visitor).visits) - {island or 0})
-    _places(store, places)
-    homes = (c.island for c in store.candidates() if c.finished or c.stage is Status.RUNNING)
-    if controls and controls["islands"] in homes:  # the new island has results of its own
-        del controls["islands"]
-    store.change_controls(**controls)
+        store.set_visits(visitor, set(store.candidate(visitor).visits) - {island})
+    _restore(store, places)
+    store.change_controls(candidates=store.controls().candidates - growth)
+    if is_new_island:
+        _close_island(store, island)
+
+
+def _close_island(store: Store, island: int) -> None:
+    """It stays if it has results of its own, or if a later island does."""
+    candidates = store.candidates()
+    homes = {each.island for each in candidates if each.finished or each.stage is Status.RUNNING}
+    if island in homes or island != store.controls().islands - 1:
+        return
+    store.change_controls(islands=island)
+    for each in (each for each in candidates if island in each.visits):
+        store.set_visits(each.id, set(each.visits) - {island})
+
+
+def _veto(store: Store, number: int, reason: str | None) -> None:
+    set_veto(store, number, reason)
 
 
 def _too_late(store: Store, number: int) -> InputError:
-    cause = f"#{number} is {store.candidate(number).status} by now"
-    return InputError(cause, "A veto rules out one that has started.")
+    candidate = store.candidate(number)
+    remedy = "It will not run." if candidate.reason else "A veto rules out one that has started."
+    return InputError(f"#{number} is {candidate.status} by now", remedy)
 
 
-_INVERSES: dict[str, Callable[..., object]] = {
+# Each may return what it could not take back, ready to append.
+_INVERSES: dict[str, Callable[..., str | None]] = {
     "controls": _controls,
     "budget": _budget,
     "places": _places,
+    "requeue": _restore,
     "seed": _seed,
-    "veto": set_veto,
+    "veto": _veto,
     "nothing": lambda store: None,
 }

@@ -26,6 +26,8 @@ def unveto(store: Store, number: int) -> str:
             raise _not_the_vetoed_one(store, candidate)
         others = set_veto(store, number, None)
         text = f"lifted the veto of #{number}{_and(others)}{make_room(store)}"
+        if (lifted := store.candidate(number)).is_vetoed:
+            text += f"; {_not_the_vetoed_one(store, lifted).cause}"
         inverse = "veto", {"number": number, "reason": candidate.veto}
         store.journal.steered("veto", text, inverse, number)
     return text + follow(store)
