@@ -107,7 +107,7 @@ class GitRepo:
         since = [f"^{base}"] if base else []
         names = self._try("rev-list", "--objects", "--no-object-names", commit, *since)
         # Git does not open a blob to list it, and so takes an empty file for one.
-        return names is not None and not any(map(self._is_emptied, names.split()))
+        return names is not None and self._emptied().isdisjoint(names.split())
 
     def read_file(self, revision: str, path: str) -> bytes | None:
         """None if there is no such revision, or it lacks the file."""
@@ -156,11 +156,13 @@ class GitRepo:
             self._loose.append(name)
         return name
 
-    def _is_emptied(self, name: str) -> bool:
-        try:
-            return not self._loose_path(name).stat().st_size
-        except FileNotFoundError:
-            return False
+    def _emptied(self) -> set[str]:
+        found = set()
+        for path in self._objects.glob("??/*"):
+            with suppress(FileNotFoundError):  # another session has packed it
+                if not path.stat().st_size:
+                    found.add(path.parent.name + path.name)
+        return found
 
     def _loose_path(self, name: str) -> Path:
         return self._objects / name[:2] / name[2:]

@@ -23,6 +23,7 @@ class Planner:
     def __init__(self, store: Store, workload: Workload) -> None:
         self._store, self._seed, self._schedule = store, workload.seed, workload.spec.schedule
         self._settings = store.setup.config.search
+        self._members: dict[int, tuple[Candidate, Member]] = {}
 
     def plan(self) -> None:
         with self._store.transaction():
@@ -64,7 +65,8 @@ class Planner:
                 store.add(Draft(Origin.FAST_PATH, cautious, rationale, SEED_ID, source=source))
 
     def _is_in_budget(self, candidates: Sequence[Candidate]) -> bool:
-        return standings.committed(candidates) < self._store.controls().candidates
+        budget = self._store.controls().candidates
+        return len(candidates) < budget or standings.committed(candidates) < budget
 
     def _has_room(self) -> bool:
         """Builds start a fixed number of candidates ahead of the GPU."""
@@ -115,13 +117,10 @@ class Planner:
     def _population(self, controls: Controls) -> Population:
         candidates = self._store.candidates()
         population = Population(self._parents(candidates, controls))
-        for each in candidates:
-            if each.stage is Status.WITHDRAWN or each.origin is Origin.SEED or not each.directive:
-                continue
-            if each.origin is Origin.RULES and each.parent:
-                population.children[each.parent] += 1
-            if each.family is not None:
-                _learn(population, each, each.family, each.directive)
+        made = [each for each in candidates[1:] if each.stage is not Status.WITHDRAWN]
+        proposed = (each for each in made if each.origin is Origin.RULES)
+        population.children.update(each.parent for each in proposed if each.parent)
+        _learn(population, made)
         return population
 
     def _parents(self, candidates: Sequence[Candidate], controls: Controls) -> list[list[Member]]:
@@ -130,21 +129,32 @@ class Planner:
         founder = standings.founder(candidates)
         seeded = {c.island for c in standings.queue(candidates) if c.origin is Origin.PERSON}
         return [
-            [_member(each) for each in board if each.family is not None]
-            or ([] if index in seeded else [_member(founder)])
+            [self._member(each) for each in board if each.family is not None]
+            or ([] if index in seeded else [self._member(founder)])
             for index, board in enumerate(self._boards(candidates, controls))
         ]
 
+    def _member(self, candidate: Candidate) -> Member:
+        """Made once for each version of a candidate, since a long session has thousands."""
+        known = self._members.get(candidate.id)
+        if known is None or known[0] is not candidate:
+            directive = candidate.directive or Directive.of(backend=Backend.HOST)
+            member = Member(candidate.id, directive, candidate.score or 1, candidate.family or "")
+            known = self._members[candidate.id] = candidate, member
+        return known[1]
 
-def _learn(population: Population, candidate: Candidate, family: str, directive: Directive) -> None:
-    population.tried.add((family, directive))
-    if candidate.status in PENDING:
-        population.pending.append(directive)
-    elif candidate.score or (candidate.finished and not candidate.admitted):
-        best = population.scores.get(directive) or 0
-        population.scores[directive] = max(best, candidate.score or 0) or None
 
-
-def _member(candidate: Candidate) -> Member:
-    directive = candidate.directive or Directive.of(backend=Backend.HOST)
-    return Member(candidate.id, directive, candidate.score or 1, candidate.family or "")
+def _learn(population: Population, candidates: Sequence[Candidate]) -> None:
+    scores = population.scores
+    for each in candidates:
+        if (directive := each.directive) is None or each.family is None:
+            continue
+        population.tried.add((each.family, directive))
+        if not each.finished:
+            if each.status in PENDING:
+                population.pending.append(directive)
+        elif score := each.score:
+            if score > (scores.get(directive) or 0):
+                scores[directive] = score
+        elif not each.admitted:
+            scores.setdefault(directive, None)

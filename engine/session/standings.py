@@ -49,7 +49,9 @@ def islands(candidates: Sequence[Candidate], count: int, founded: int) -> list[l
     boards: list[list[Candidate]] = [[] for _ in range(count)]
     first = founder(candidates)
     for each in ranked(candidates):
-        homes = {each.island, *each.visits, *(range(founded) if each is first else ())}
+        homes: Iterable[int | None] = (each.island,)
+        if each.visits or each is first:
+            homes = {each.island, *each.visits, *(range(founded) if each is first else ())}
         for home in homes:
             if home is not None and home < count:
                 boards[home].append(each)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, Self
 
 from engine.errors import InputError, choices
@@ -106,6 +107,14 @@ class Directive:
         for dimension in DIMENSIONS:
             if not self.applies(dimension):
                 object.__setattr__(self, dimension, None)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Kept, because each proposal looks up the directive of every candidate so far."""
+        return hash(tuple(self.values().values()))
 
     def applies(self, dimension: str) -> bool:
         if dimension == "chunks":
