@@ -49,7 +49,9 @@ def islands(candidates: Sequence[Candidate], count: int, founded: int) -> list[l
     boards: list[list[Candidate]] = [[] for _ in range(count)]
     first = founder(candidates)
     for each in ranked(candidates):
-        homes = {each.island, *each.visits, *(range(founded) if each is first else ())}
+        homes: Iterable[int | None] = (each.island,)
+        if each.visits or each is first:
+            homes = {each.island, *each.visits, *(range(founded) if each is first else ())}
         for home in homes:
             if home is not None and home < count:
                 boards[home].append(each)
@@ -63,6 +65,11 @@ def queue(candidates: Iterable[Candidate]) -> list[Candidate]:
         return each.stage is not Status.RUNNING, not is_baseline(each), -each.priority, each.id
 
     return sorted((c for c in candidates if c.stage in PENDING and not c.is_vetoed), key=place)
+
+
+def stale(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Those that wait to be measured again, on other hardware than they first ran on."""
+    return [each for each in candidates if each.is_stale and not each.is_vetoed]
 
 
 def committed(candidates: Iterable[Candidate]) -> int:
