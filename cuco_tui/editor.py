@@ -3,8 +3,7 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 from engine.errors import InputError
@@ -15,25 +14,39 @@ from engine.workload.blocks import encode, find_blocks, line_at
 _TAKE_A_LINE = ("vi", "vim", "nvim", "nano", "emacs", "micro", "kak")
 
 
-@contextmanager
-def edited(store: Store, number: int) -> Iterator[tuple[str, str]]:
-    """Yields the new source and its file. If the block refuses it, the file is kept, and the next
-    edit of that candidate goes on from it."""
-    source = store.source(number)
-    path = store.path.with_name("edits") / f"{number}{Path(store.setup.source).suffix}"
+def edit(store: Store, number: int) -> None:
+    """An edit that was refused before is opened again."""
+    source, path = store.source(number), _file(store, "edits", number)
     if not path.exists():
-        path.parent.mkdir(exist_ok=True)
         path.write_bytes(encode(source))
     _run_editor(path, max((line_at(source, each.start) for each in find_blocks(source)), default=1))
-    if (changed := read_source(path)) == source:
+
+
+def hand_over(store: Store, number: int, take: Callable[[Store, str, str], str]) -> str:
+    """Gives `take` the edited source and its file. The file is kept if it refuses them."""
+    path = _file(store, "edits", number)
+    if (changed := read_source(path)) == store.source(number):
         path.unlink()
         raise InputError("nothing was changed", "Save the file before you leave the editor.")
     try:
-        yield changed, str(path)
+        message = take(store, changed, str(path))
     except InputError as error:
         remedy = f"{error.remedy} Your edit is kept: editing #{number} again goes on from it."
         raise InputError(error.cause, remedy) from None
     path.unlink(missing_ok=True)
+    return message
+
+
+def export(store: Store, number: int) -> Path:
+    """Saves its source, and returns where, from the repository's root."""
+    path = _file(store, "copies", number)
+    path.write_bytes(encode(store.source(number)))
+    return path.relative_to(store.root)
+
+
+def _file(store: Store, folder: str, number: int) -> Path:
+    store.path.with_name(folder).mkdir(exist_ok=True)
+    return store.path.with_name(folder) / f"{number}{Path(store.setup.source).suffix}"
 
 
 def _run_editor(path: Path, line: int) -> None:

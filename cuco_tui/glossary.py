@@ -1,6 +1,7 @@
-"""What each dimension and value of a directive means."""
+"""What the dimensions of a directive mean, and the interface's own words."""
 
 from engine.propose.coverage import CHUNK_COUNTS
+from engine.session.records import Status
 
 DIMENSIONS = {
     "backend": "what moves the data",
@@ -60,4 +61,26 @@ VALUES: dict[str, dict[str | int, str]] = {
         "acq-rel": "both acquire and release",
     },
     "contexts": {"1": "one queue", "2": "two queues", "N": "a queue for each issuer"},
+}
+
+STATUSES = {
+    Status.VERIFIED: "verified: its results are right, and it is committed",
+    Status.UNCHECKED: "right, but not checked for races; it counts once approved",
+    Status.FAILED: "failed; its details say how",
+    Status.RUNNING: "being built, checked or timed",
+    Status.QUEUED: "queued",
+    Status.AWAITING: "awaits your approval",
+    Status.VETOED: "vetoed, or descends from one that is",
+    Status.REJECTED: "rejected or dropped before it ran",
+}
+
+WORDS = {
+    "directive": "how a candidate communicates: a value for each dimension",
+    "island": "a line of search with its own parents; ←1 came from island 1",
+    "seed": "the program as it was given; speed-ups are over its time",
+    "gen 0": "the seed, with its communication moved to the device",
+    "limit": "the time if communication cost nothing",
+    "modelled": "worked out from a hardware profile, not measured",
+    "n": "how many candidates have been run with that directive",
+    "pin, ban": "it has every pinned value, or has a banned one",
 }

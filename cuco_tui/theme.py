@@ -10,7 +10,14 @@ KEY, HEADING, BEST = f"bold {BLUE}", f"bold {TEXT}", f"bold {YELLOW}"
 CURSOR, IDLE_CURSOR = "on #3a3a3a", "on #262626"
 ADDED, REMOVED = "on #16281a", "on #2e1a1c"
 
-NAMED = {"green": GREEN, "red": RED, "yellow": YELLOW, "cyan": CYAN, "magenta": MAGENTA, "dim": MUTED}
+NAMED = {
+    "green": GREEN,
+    "red": RED,
+    "yellow": YELLOW,
+    "cyan": CYAN,
+    "magenta": MAGENTA,
+    "dim": MUTED,
+}
 
 THEME = Theme(
     name="cuco",

@@ -1,19 +1,17 @@
 """A session as the screens see it, and the thread on which they change it."""
 
 import asyncio
-import sqlite3
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import TypeVar
 
-from engine.errors import CucoError, store_error
+from engine.errors import as_cuco_errors
 from engine.session import standings
 from engine.session.liveness import has_engine, live_progress
 from engine.session.records import Candidate, Event, Origin, Status
 from engine.session.store import Store
 
-T = TypeVar("T")
+Action = Callable[[Store], str]  # it returns what to tell the person
 
 BASES = ("parent", "seed", "marked")
 
@@ -51,13 +49,19 @@ class Snapshot:
         zero = standings.baseline(self.candidates, Origin.FAST_PATH)
         return zero if zero and zero.measurement and not seed.measurement else seed
 
+    @property
+    def is_held_up(self) -> bool:
+        """There is work, and no engine to do it."""
+        has_work = bool(self.queue) or self.done < self.controls.candidates
+        return has_work and not self.progress.state.is_live
+
     def is_champion(self, candidate: Candidate) -> bool:
         return self.champion is not None and self.champion.id == candidate.id
 
 
 class SessionView:
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, store: Store, on_change: Callable[[], None]) -> None:
+        self.store, self.on_change = store, on_change
         self.base, self.marked = "parent", 0
         self._version = store.db.version()
         self.now = Snapshot(store)
@@ -69,22 +73,19 @@ class SessionView:
             self._writer.close()
         self.store.close()
 
-    def poll(self) -> bool:
-        """True if anything has changed. It costs microseconds if nothing has."""
+    def poll(self) -> None:
+        """It costs microseconds if nothing has changed."""
         version, is_live = self.store.db.version(), self.now.progress.state.is_live
-        if version == self._version and not (is_live and not has_engine(self.store)):
-            return False
-        self._version, self.now = version, Snapshot(self.store)
-        return True
+        if version != self._version or (is_live and not has_engine(self.store)):
+            self._version, self.now = version, Snapshot(self.store)
+            self.on_change()
 
-    async def act(self, action: Callable[[Store], T]) -> T:
+    async def act(self, action: Action) -> str:
         """One at a time, and off the interface's thread. Raises only CucoError."""
-        try:
-            return await asyncio.wrap_future(self._thread.submit(lambda: action(self._writer)))
-        except sqlite3.Error as error:
-            raise store_error(error) from None
-        except OSError as error:
-            raise CucoError(str(error), "Check permissions and the free disk space.") from None
+        with as_cuco_errors():
+            done = await asyncio.wrap_future(self._thread.submit(lambda: action(self._writer)))
+            self.poll()
+        return done
 
     def base_of(self, candidate: Candidate) -> tuple[Candidate | None, str]:
         """What its diff is against, and the word for that."""

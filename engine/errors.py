@@ -1,7 +1,9 @@
 """Errors that a person can act on. Anything else that is raised is a bug."""
 
 import difflib
-from collections.abc import Iterable
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class CucoError(Exception):
@@ -43,6 +45,20 @@ def store_error(error: Exception, store: object = "the session's store") -> Inpu
         f"{store} cannot be used: {error}",
         "Check the disk and the file's permissions. The session's commits are safe in git.",
     )
+
+
+@contextmanager
+def as_cuco_errors() -> Iterator[None]:
+    """What goes wrong with the disk is no bug either."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise store_error(error) from None
+    except BrokenPipeError:  # click ends quietly when a pager closes
+        raise
+    except OSError as error:
+        remedy = "Check that file's permissions and the free disk space."
+        raise CucoError(str(error), remedy) from None
 
 
 def choices(wrong: str, valid: Iterable[str]) -> str:

@@ -1,9 +1,7 @@
 """The `cuco` command. Commands import the engine only when they run, so that help is instant."""
 
-import errno
 import io
 import signal
-import sqlite3
 import sys
 from typing import Any
 
@@ -14,7 +12,7 @@ from cuco_tui.cli.check import check
 from cuco_tui.cli.demo import demo
 from cuco_tui.cli.doctor import doctor
 from cuco_tui.cli.run import run
-from engine.errors import CucoError, store_error
+from engine.errors import CucoError, as_cuco_errors
 
 _SECTIONS = {
     "Run": [demo, run, control.attach, control.pause, control.stop, control.resume],
@@ -35,21 +33,13 @@ class _Cuco(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with as_cuco_errors():
+                return super().invoke(ctx)
         except CucoError as error:
-            failure = error
-        except sqlite3.Error as error:
-            failure = store_error(error)
-        except OSError as error:
-            if error.errno == errno.EPIPE:  # click ends quietly when a pager closes
-                raise
-            failure = CucoError(
-                str(error), "Check that file's permissions and the free disk space."
-            )
-        from cuco_tui.cli.output import print_error
+            from cuco_tui.cli.output import print_error
 
-        print_error(failure)
-        raise click.exceptions.Exit(failure.exit_code)
+            print_error(error)
+            raise click.exceptions.Exit(error.exit_code) from None
 
 
 @click.group(

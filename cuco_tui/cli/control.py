@@ -38,7 +38,10 @@ def open_interface(session: str | None) -> None:
     from engine.session.project import Project
 
     app = CucoApp(Project.find(), session)
-    if farewell := app.run():
+    app.run()
+    if app.failure:
+        raise app.failure
+    if farewell := app.farewell():
         print_line(farewell, stderr=True)
     if app.return_code:
         raise click.exceptions.Exit(app.return_code)

@@ -48,7 +48,7 @@ def approve(
     """
     from pathlib import Path
 
-    from cuco_tui.editor import edited
+    from cuco_tui import editor
     from engine.space.pins import parse_pins
     from engine.steer import review, seeding
 
@@ -62,8 +62,8 @@ def approve(
         message = seeding.approve_code(store, numbers[0], seeding.read_source(Path(file)), file)
     elif edit:
         review.check_unstarted(store.candidate(numbers[0]))  # before the work of editing
-        with edited(store, numbers[0]) as (source, name):
-            message = seeding.approve_code(store, numbers[0], source, name)
+        editor.edit(store, number := numbers[0])
+        message = editor.hand_over(store, number, lambda s, *e: seeding.approve_code(s, number, *e))
     else:
         message = review.approve(store, numbers or review.awaiting(store))
     _say(store, message, needs_engine=True)
@@ -199,7 +199,7 @@ def seed(
     New code runs next, through the same checks as any other. Saving a file into .cuco/inbox/ does
     the same.
     """
-    from cuco_tui.editor import edited
+    from cuco_tui import editor
     from engine.space.pins import parse_pins
     from engine.steer import rules, seeding
 
@@ -212,8 +212,10 @@ def seed(
         message = seeding.seed_directive(store, island, parse_pins([directive]))
     elif edit is not None:
         rules.check_island(store, island, may_be_new=True)  # before the work of editing
-        with edited(store, edit) as (source, name):
-            message = seeding.seed_edit(store, island, edit, source, name)
+        editor.edit(store, edit)
+        message = editor.hand_over(
+            store, edit, lambda s, *e: seeding.seed_edit(s, island, edit, *e)
+        )
     else:
         message = seeding.seed(store, island, what or "")
     _say(store, message, needs_engine=True)

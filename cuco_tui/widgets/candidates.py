@@ -45,8 +45,9 @@ class CandidateRows(Rows[Entry]):
     def key_of(self, row: Entry) -> Hashable | None:
         return row.candidate and (row.section, row.candidate.id)
 
-    def go_to(self, number: int) -> None:
+    def go_to(self, number: int) -> bool:
         for index, row in enumerate(self.rows):
             if row.candidate and row.candidate.id == number:
                 self.place(index)
-                return
+                return True
+        return False

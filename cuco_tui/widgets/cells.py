@@ -80,7 +80,10 @@ def speed_up(candidate: Candidate, now: Snapshot) -> Text:
         return Text(" " * 6)
     score = candidate.measurement.score
     colour = theme.GREEN if (candidate.score or 0) >= 1.005 else theme.MUTED
-    return Text(f"{score:5.{2 if score < 100 else 0}f}x", theme.BEST if now.is_champion(candidate) else colour)
+    return Text(
+        f"{score:5.{2 if score < 100 else 0}f}x",
+        theme.BEST if now.is_champion(candidate) else colour,
+    )
 
 
 def bar(share: float, width: int, colour: str) -> Text:

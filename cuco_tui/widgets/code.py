@@ -3,7 +3,6 @@
 import re
 from difflib import SequenceMatcher
 from functools import cache, lru_cache
-from os.path import commonprefix
 from typing import TYPE_CHECKING, NamedTuple
 
 from pygments.token import Token
@@ -78,8 +77,8 @@ def compare(before: list[Line], after: list[Line]) -> list[list[Pair] | int]:
 
 
 def _changes(old: list[str], new: list[str]) -> list[tuple[str, int, int, int, int]]:
-    head = len(commonprefix([old, new]))
-    tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))
+    head = _in_common(old, new)
+    tail = _in_common(old[head:][::-1], new[head:][::-1])
     a, b = len(old) - tail, len(new) - tail
     middle: list[tuple[str, int, int, int, int]] = [("replace", head, a, head, b)]
     if max(a, b) - head <= _MOST_MATCHED:
@@ -87,6 +86,11 @@ def _changes(old: list[str], new: list[str]) -> list[tuple[str, int, int, int, i
         middle = [(kind, i + head, j + head, k + head, m + head) for kind, i, j, k, m in found]
     every = [("equal", 0, head, 0, head), *middle, ("equal", a, len(old), b, len(new))]
     return [each for each in every if each[1] < each[2] or each[3] < each[4]]
+
+
+def _in_common(old: list[str], new: list[str]) -> int:
+    differing = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(differing, min(len(old), len(new)))
 
 
 @lru_cache(4096)
@@ -99,7 +103,9 @@ def coloured(line: str, in_comment: bool) -> Text:
         text.stylize(_COMMENT, 0, start)
     text.highlight_regex(_LIBRARY_NAMES, theme.BLUE)
     for at, token, word in _lexer().get_tokens_unprocessed(f"{text.plain[start:_MOST_COLOURED]}\n"):
-        if style := next((style for kind, style in _STYLES.items() if token in kind), None):
+        if style := next(
+            (style for kind, style in _STYLES.items() if token[: len(kind)] == kind), None
+        ):
             text.stylize(style, start + at, start + at + len(word))
     return text
 
@@ -108,4 +114,4 @@ def coloured(line: str, in_comment: bool) -> Text:
 def _lexer() -> "Lexer":
     from pygments.lexers.c_like import CudaLexer
 
-    return CudaLexer()
+    return CudaLexer()  # type: ignore[no-untyped-call]

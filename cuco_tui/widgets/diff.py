@@ -82,7 +82,9 @@ class DiffView(Lines):
         self.refresh()
 
     def action_hunk(self, step: int) -> None:
-        gaps = [i - round(self.scroll_y) for i, row in enumerate(self._rows) if isinstance(row, int)]
+        gaps = [
+            i - round(self.scroll_y) for i, row in enumerate(self._rows) if isinstance(row, int)
+        ]
         self.action_move(min((each for each in gaps if each * step > 0), key=abs, default=0))
 
     def _side(self, line: Line | None, width: int) -> Text:

@@ -40,6 +40,16 @@ class Journal:
     def notes(self) -> list[Event]:
         return self._select("WHERE kind = 'note' AND NOT is_undone ORDER BY id")
 
+    def breaks(self) -> list[tuple[float, float]]:
+        """When no engine ran: up to each resume, from the engine's last work before it."""
+        rows = self._db.execute(
+            """SELECT coalesce((SELECT time FROM events WHERE id < resumed.id
+                AND (actor = 'engine' AND kind != 'warning' OR kind = 'resume')
+                ORDER BY id DESC LIMIT 1), time), time
+            FROM events resumed WHERE kind = 'resume' ORDER BY id"""
+        )
+        return [(start, end) for start, end in rows]
+
     def last_undoable(self) -> tuple[Event, Inverse] | None:
         for event in self._select("WHERE undo IS NOT NULL ORDER BY id DESC LIMIT 1"):
             name, arguments = json.loads(

@@ -26,7 +26,7 @@ _MOST_BYTES = 4 << 20
 
 def seed(store: Store, island: int, what: str) -> str:
     """`what` is tried as a candidate's id, a file, a directive, a preset and a git revision."""
-    number, path = what.removeprefix("#"), Path(os.path.expanduser(what))  # noqa: PTH111 (no raise)
+    number, path = what.removeprefix("#"), expanded(what)
     if number.isdecimal() and len(number) < 7:  # seven digits may be a commit
         return seed_candidate(store, island, int(number))
     if os.path.isfile(path):  # noqa: PTH113 (a name that is too long does not raise)
@@ -35,7 +35,17 @@ def seed(store: Store, island: int, what: str) -> str:
         return seed_directive(store, island, parse_pins(what.replace(",", " ").split()))
     if what in PRESETS:
         return seed_preset(store, island, what)
-    return _seed_revision(store, island, what)
+    if _read_revision(store, what) is None:
+        source = _path(store)
+        raise InputError(
+            f"'{what}' is no candidate, file or preset, and no git revision that has {source}",
+            f"A directive is DIM=VALUE,... The presets are {', '.join(PRESETS)}.",
+        )
+    return seed_revision(store, island, what)
+
+
+def expanded(path: str) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (an unknown user does not raise)
 
 
 def seed_directive(store: Store, island: int, given: Pins) -> str:
@@ -49,6 +59,15 @@ def seed_preset(store: Store, island: int, name: str) -> str:
 def seed_file(store: Store, island: int, path: Path) -> str:
     draft = drafts.from_code(store, read_source(path), str(path), f"Seeded from {path.name}.")
     return _plant(store, island, draft, path.name)
+
+
+def seed_revision(store: Store, island: int, revision: str) -> str:
+    if (data := _read_revision(store, revision)) is None:
+        cause = f"'{revision}' is no git revision that has {_path(store)}"
+        raise InputError(cause, "Give a branch, a tag or a commit of this repository.")
+    name = f"{revision}:{_path(store)}"
+    draft = drafts.from_code(store, decode(data), name, f"Seeded from {revision}.")
+    return _plant(store, island, draft, revision)
 
 
 def read_source(path: Path) -> str:
@@ -97,18 +116,14 @@ def _seed_written(store: Store, island: int, directive: Directive, name: str) ->
     return _plant(store, island, draft, name)
 
 
-def _seed_revision(store: Store, island: int, revision: str) -> str:
+def _read_revision(store: Store, revision: str) -> bytes | None:
     from engine.session.gitrepo import GitRepo  # slow to import
 
-    path = store.setup.path_of(store.setup.source)
-    data = GitRepo(store.root).read_file(revision, path) if revision.isprintable() else None
-    if data is None:
-        raise InputError(
-            f"'{revision}' is no candidate, file or preset, and no git revision that has {path}",
-            f"A directive is DIM=VALUE,... The presets are {', '.join(PRESETS)}.",
-        )
-    draft = drafts.from_code(store, decode(data), f"{revision}:{path}", f"Seeded from {revision}.")
-    return _plant(store, island, draft, revision)
+    return GitRepo(store.root).read_file(revision, _path(store)) if revision.isprintable() else None
+
+
+def _path(store: Store) -> str:
+    return store.setup.path_of(store.setup.source)
 
 
 def _plant(store: Store, island: int, draft: Draft, name: str) -> str:

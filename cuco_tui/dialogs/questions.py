@@ -1,0 +1,93 @@
+"""The short questions: reasons, notes, the budget and the review mode."""
+
+from collections.abc import Callable
+from functools import partial
+
+from cuco_tui import describe
+from cuco_tui.dialogs.base import Form, Item, Menu
+from cuco_tui.view import Action, SessionView
+from cuco_tui.widgets.fields import Field, Typed, dollars, whole_number
+from engine.config import Review
+from engine.session import standings
+from engine.session.records import Candidate, Status
+from engine.session.store import Store
+from engine.steer import review, settings
+from engine.steer.veto import check_vetoable
+from engine.steer.veto import veto as apply_veto
+
+_WHY = "optional; kept for the model"
+_REVIEWS = {
+    Review.NONE: ("n", "nothing waits for you"),
+    Review.DIRECTIVES: ("d", "approve each directive before code is written"),
+    Review.DIFFS: ("f", "approve each diff before it runs"),
+}
+
+
+def reject(view: SessionView, numbers: list[int]) -> Form:
+    chosen = [view.now.by_id[number] for number in numbers]
+    for each in chosen:
+        review.check_unstarted(each)
+    verb = "Reject" if any(each.stage is Status.AWAITING for each in chosen) else "Drop"
+    what = describe.title(chosen[0]) if len(chosen) == 1 else f"These {len(chosen)}"
+    reason = Typed(hint=_WHY)
+    return Form(
+        view,
+        f"{verb} {', '.join(f'#{each}' for each in numbers)}",
+        f"{what} will not run, or be proposed again.",
+        [Field("Reason", reason)],
+        lambda store: review.reject(store, numbers, reason.value),
+    )
+
+
+def veto(view: SessionView, candidate: Candidate) -> Form:
+    check_vetoable(view.store, candidate)
+    reason = Typed(hint=_WHY)
+    return Form(
+        view,
+        f"Veto #{candidate.id}: {describe.title(candidate)}",
+        _what_a_veto_does(view, candidate),
+        [Field("Reason", reason)],
+        lambda store: apply_veto(store, candidate.id, reason.value),
+    )
+
+
+def _what_a_veto_does(view: SessionView, candidate: Candidate) -> str:
+    if not candidate.finished:
+        return "It is cancelled." if candidate.stage is Status.RUNNING else "It will never run."
+    line = standings.descendants(view.now.candidates, candidate.id)
+    count = sum(bool(each.finished) for each in line)
+    others = f" and its {count} descendant{'s' * (count != 1)}" if count else ""
+    moves = " The best branch moves." * any(map(view.now.is_champion, (candidate, *line)))
+    return f"It{others} can no longer be a parent or the champion.{moves}"
+
+
+def note(view: SessionView) -> Form:
+    text = Typed(hint="such as: keep the tile size at 128")
+    intro = "It is kept with the session. The rules, which write this search, do not read notes."
+    fields = [Field("Note", text)]
+    return Form(view, "Add a note", intro, fields, lambda store: settings.note(store, text.value))
+
+
+def budget(view: SessionView, then: Action | None = None) -> Form:
+    """With `then`, the budget is used up, and more is offered."""
+    controls = view.now.controls
+    count = Typed(str(controls.candidates + (20 if then else 0)))
+    usd = Typed(f"{controls.budget_usd:.2f}")
+
+    def change(store: Store) -> str:
+        wanted = whole_number(count.value, "candidates"), dollars(usd.value)
+        message = settings.set_budget(store, *wanted)
+        return then(store) if then else message
+
+    title = "Resume with a larger budget" if then else "Set the budget"
+    intro = f"{view.now.done} tried and ${view.now.spent_usd:,.2f} spent so far. Give the totals."
+    return Form(view, title, intro, [Field("Candidates", count), Field("Dollars", usd)], change)
+
+
+def review_menu(view: SessionView, act: Callable[[Action], None]) -> Menu:
+    items = [
+        Item(key, mode, meaning, partial(act, partial(settings.set_review, review=mode)))
+        for mode, (key, meaning) in _REVIEWS.items()
+    ]
+    current = view.now.controls.review
+    return Menu(f"Review mode, now {current}", items, list(_REVIEWS).index(current))

@@ -1,0 +1,68 @@
+"""Every key of a session's screens, once. The bindings, the help and the palette come from here."""
+
+from typing import NamedTuple
+
+from textual.binding import Binding, BindingType
+
+
+class Key(NamedTuple):
+    keys: str  # as Textual names them
+    action: str
+    meaning: str
+    label: str = ""
+
+    @property
+    def shown(self) -> str:
+        return self.label or self.keys
+
+
+STEER = (
+    Key("a", "approve", "Approve the selected, or all that are ticked"),
+    Key("A", "approve_all", "Approve all that await"),
+    Key("e", "edit", "Edit: then approve it, or seed it if it has run"),
+    Key("x", "reject", "Reject or drop, with a reason"),
+    Key("plus", "promote", "Promote to the head of the queue", "+"),
+    Key("v", "veto", "Veto it and its descendants, or lift the veto"),
+    Key("p", "pin", "Pin or ban values, or pin a whole directive"),
+    Key("s", "seed", "Seed an island"),
+    Key("n", "note", "Write a note to the model"),
+    Key("b", "budget", "Change the budget"),
+    Key("r", "review", "Change the review mode"),
+    Key("u", "undo", "Undo the latest steering"),
+)
+ENGINE = (
+    Key("P", "halt('paused')", "Pause, and free the GPU"),
+    Key("S", "halt('stopped')", "Stop the search"),
+    Key("R", "resume", "Resume"),
+    Key("w", "app.choose_session", "Switch session, or start one"),
+    Key("q,ctrl+c", "app.quit", "Detach; the engine goes on", "q"),
+)
+LOOK = (
+    Key("enter", "page('details')", "Details: rationale, findings, commands, log"),
+    Key("t", "page('timeline')", "Timeline of each rank, before and after"),
+    Key("c", "page('chart')", "Chart of speed-up over time"),
+    Key("T", "page('tree')", "Tree of lineage"),
+    Key("L", "page('log')", "Log of events"),
+    Key("d", "next_base", "Diff against the parent, the seed or the marked"),
+    Key("m", "mark", "Mark, to compare others with"),
+    Key("y", "copy", "Copy its source, and save it to a file"),
+    Key("question_mark", "page('help')", "Help: keys, marks and dimensions", "?"),
+)
+# These belong to the panes.
+MOVE = (
+    ("j k g G", "Down, up, first, last; arrows and page keys too"),
+    ("tab 1 2 3", "Change pane"),
+    ("z", "Zoom the pane"),
+    ("*", "Go to the champion"),
+    ("o", "From a page: show the selected candidate's diff"),
+    ("space", "Tick a queued directive"),
+    ("J K", "Scroll the diff from any pane"),
+    ("[ ] h l", "In the diff: previous or next change, left, right"),
+    ("/", "Filter by words, such as 'gin failed', or by id"),
+    (": ctrl+p", "Find a command by name"),
+    ("esc", "Back"),
+)
+
+
+def bindings(*keys: Key) -> list[BindingType]:
+    return [Binding(each.keys, each.action, each.meaning) for each in keys]

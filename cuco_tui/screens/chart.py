@@ -1,0 +1,112 @@
+"""Speed-up over time."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+
+from textual.app import ComposeResult
+from textual_plotext import PlotextPlot
+
+from cuco_tui.screens.pages import Page
+from cuco_tui.view import SessionView, Snapshot
+from cuco_tui.widgets.footer import Hints
+from engine.session.records import Candidate
+
+Point = tuple[float, float]
+
+_UNITS = (("hours", 3600), ("minutes", 60), ("seconds", 1))
+_BEST, _TRIED, _LIMIT = (232, 193, 112), (116, 174, 246), (143, 206, 114)
+
+
+class Chart(PlotextPlot):
+    def __init__(self, view: SessionView) -> None:
+        super().__init__()
+        self._view = view
+
+    def on_mount(self) -> None:
+        self.theme = "textual-clear"
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def redraw(self) -> None:
+        now, plot = self._view.now, self.plt
+        self.border_title = f"Speed-up over time, {now.progress.key.timing}"
+        plot.clear_data()
+        points = speed_ups(now, search_time(now, self._view.store.journal.breaks()))
+        if points:
+            unit, seconds = next((u for u in _UNITS if points[-1][0] >= 3 * u[1]), _UNITS[-1])
+            self._draw([(x / seconds, y) for x, y in points], _limit(now))
+            plot.xlabel(f"{unit} of search, without pauses")
+        limit = f"   ╌ the limit, {bound:.2f}x" if (bound := _limit(now)) else ""
+        self.border_subtitle = f"• a candidate   ▄ the best so far{limit}" if points else "none yet"
+        self.refresh()
+
+    def _draw(self, points: list[Point], limit: float | None) -> None:
+        plot, width = self.plt, max(self.size.width, 10)
+        end, scores = max(points[-1][0], 1e-3), [y for _, y in points]
+        low, high = min(*scores, 1), max(*scores, limit or 0, 1.02)
+        if limit:
+            xs = [end * n / width for n in range(width + 1)]
+            plot.scatter(xs, [limit] * len(xs), marker="╌", color=_LIMIT)
+        plot.plot(*zip(*best_so_far(points), strict=True), marker="hd", color=_BEST)
+        # One for each cell is all that can be seen, and keeps 10,000 quick.
+        rows = self.size.height / (high - low)
+        cells = {(round(x / end * width), round(y * rows)): (x, y) for x, y in points}
+        plot.scatter(*zip(*cells.values(), strict=True), marker="•", color=_TRIED)
+        plot.xlim(0, end)
+        plot.ylim(low, high)
+        xs, ys = _ticks(0, end, 6), _ticks(low, high, max(2, self.size.height // 3))
+        plot.xticks(xs, [f"{x:g}" for x in xs])
+        plot.yticks(ys, [f"{y:.2f}x" for y in ys])
+
+
+class ChartPage(Page):
+    @property
+    def selected(self) -> Candidate | None:
+        return self.view.now.champion
+
+    def body(self) -> ComposeResult:
+        yield Chart(self.view)
+
+    def hints(self) -> Hints:
+        return ("enter", "the champion's details"), ("t", "its timeline"), ("b", "budget")
+
+    def reload(self) -> None:
+        self.query_one(Chart).redraw()
+
+
+def search_time(now: Snapshot, breaks: Sequence[Point]) -> Callable[[float], float]:
+    """From the time of day to seconds since the start, less the breaks before it."""
+    ends, lost = [end for _, end in breaks], [0, *accumulate(end - start for start, end in breaks)]
+    return lambda time: max(0, time - now.progress.created - lost[bisect_right(ends, time)])
+
+
+def speed_ups(now: Snapshot, clock: Callable[[float], float]) -> list[Point]:
+    """Of those that can be the champion."""
+    ranked = ((each.finished, each.score) for each in now.candidates)
+    return sorted((clock(at), score) for at, score in ranked if at and score and score < math.inf)
+
+
+def best_so_far(points: list[Point]) -> list[Point]:
+    """The corners of a staircase."""
+    records = [points[0]]
+    for point in points:
+        if point[1] > records[-1][1]:
+            records.append(point)
+    steps = (corner for (_, y), new in pairwise(records) for corner in ((new[0], y), new))
+    return [records[0], *steps, (points[-1][0], records[-1][1])]
+
+
+def _limit(now: Snapshot) -> float | None:
+    limit, baseline = now.progress.limit, now.baseline.measurement
+    return baseline.timing.ms / limit.timing.ms if limit and baseline and limit.timing.ms else None
+
+
+def _ticks(low: float, high: float, most: int) -> list[float]:
+    """At round numbers."""
+    least = max((high - low) / most, 0.01)
+    scale = 10 ** math.floor(math.log10(least))
+    step = next(scale * each for each in (1, 2, 5, 10) if scale * each >= least)
+    return [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]

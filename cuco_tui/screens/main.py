@@ -1,0 +1,142 @@
+"""The directive table, the island leaderboards and the diff, together."""
+
+from typing import ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+
+from cuco_tui.screens.steering import SteeringScreen
+from cuco_tui.view import SessionView
+from cuco_tui.widgets.candidates import CandidateRows
+from cuco_tui.widgets.diff import DiffView
+from cuco_tui.widgets.directives import DirectiveTable
+from cuco_tui.widgets.footer import Hints
+from cuco_tui.widgets.islands import IslandBoards
+from engine.session.records import Candidate
+
+_LOOKING = ("t", "timeline"), ("c", "chart"), ("T", "tree"), ("L", "log"), ("d", "diff base")
+_STEERING = ("n", "note"), ("b", "budget"), ("r", "review"), ("u", "undo")
+
+
+class MainScreen(SteeringScreen):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("1", "pane('directives')"),
+        Binding("2", "pane('islands')"),
+        Binding("3", "pane('diff')"),
+        Binding("z", "zoom"),
+        Binding("space", "tick"),
+        Binding("asterisk", "champion"),
+        Binding("J", "scroll_diff(3)"),
+        Binding("K", "scroll_diff(-3)"),
+    ]
+    AUTO_FOCUS = "#directives"
+    CAN_FILTER = True
+    ALWAYS: ClassVar[Hints] = ("?", "help"), ("q", "detach")
+
+    def __init__(self, view: SessionView) -> None:
+        super().__init__(view)
+        self._directives, self._islands = DirectiveTable(view), IslandBoards(view, id="islands")
+        self._diff = DiffView(view)
+        self._list: CandidateRows = self._directives  # the one that had the focus last
+        self._is_following = True
+
+    def body(self) -> ComposeResult:
+        self._directives.border_title, self._islands.border_title = "1 Directives", "2 Islands"
+        yield Horizontal(self._directives, self._islands, id="lists")
+        yield self._diff
+
+    @property
+    def selected(self) -> Candidate | None:
+        return self._list.selected
+
+    @property
+    def island(self) -> int:
+        row = self._islands.current
+        return row.section if row and self._list is self._islands else super().island
+
+    def chosen(self) -> list[int]:
+        ticked = [each.id for each in self.view.now.queue if each.id in self._directives.ticked]
+        return ticked or super().chosen()
+
+    def acted(self, message: str | None) -> None:
+        if message and self._directives.ticked:
+            self._directives.ticked.clear()
+            self._directives.refresh()
+        super().acted(message)
+
+    def hints(self) -> Hints:
+        pause = [("P", "pause")] if self.view.now.progress.state.is_live else []
+        common = ("enter", "details"), ("p", "pin"), ("s", "seed")
+        return [*self.steering_hints(), *common, *_LOOKING, *_STEERING, *pause, ("/", "filter")]
+
+    def reload(self) -> None:
+        for each in (self._directives, self._islands):
+            each.query_text = self.query_text
+            each.reload()
+        now = self.view.now
+        if self._is_following and (wanted := next(iter(now.awaiting), now.champion)):
+            self._directives.go_to(wanted.id)
+        self._diff.show(self.selected)
+
+    def go_to(self, number: int) -> None:
+        """In whichever list shows it, or else through the filter."""
+        self._is_following = False
+        for each in (self._list, self._directives, self._islands):
+            if each.go_to(number):
+                self._list = each
+                each.focus()
+                break
+        else:
+            self._list = self._directives
+            self._directives.focus()
+            self.call_later(self.set_filter, f"#{number}")
+        self.on_moved()
+
+    async def on_event(self, event: events.Event) -> None:
+        """The cursor follows what matters most until a person is at work, and then stays put."""
+        if isinstance(event, events.Key | events.MouseDown):
+            self._is_following = False
+        await super().on_event(event)
+
+    def on_moved(self) -> None:
+        self._is_following = False
+        self._diff.show(self.selected)
+        self.show_hints()
+
+    def on_descendant_focus(self) -> None:
+        if isinstance(self.focused, CandidateRows) and self.focused is not self._list:
+            self._list = self.focused
+            self.on_moved()
+
+    def action_pane(self, name: str) -> None:
+        is_zoomed = self.has_class("zoomed")
+        self.set_classes("")
+        self.set_focus(self.query_one(f"#{name}"))
+        self._zoom(is_zoomed)
+
+    def action_zoom(self) -> None:
+        self._zoom(not self.has_class("zoomed"))
+
+    def _zoom(self, is_on: bool) -> None:
+        pane = self.focused.id if self.focused else None
+        self.set_classes(f"zoomed on-{pane}" if is_on and pane else "")
+        self._islands.shows_all = is_on and pane == "islands"
+        self._islands.reload()
+
+    def leave(self) -> None:
+        self._zoom(False)
+        self._directives.ticked.clear()
+        self._directives.refresh()
+
+    def action_tick(self) -> None:
+        if self._list is self._directives:
+            self._directives.tick()
+
+    def action_champion(self) -> None:
+        if champion := self.view.now.champion:
+            self.go_to(champion.id)
+
+    def action_scroll_diff(self, step: int) -> None:
+        self._diff.action_move(step)

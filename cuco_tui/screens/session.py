@@ -1,0 +1,206 @@
+"""What every screen of a session has: the header, the news, the filter and the keys."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.widget import Widget
+
+from cuco_tui import keys
+from cuco_tui.text import one_line, plain
+from cuco_tui.view import BASES, Action, SessionView
+from cuco_tui.widgets.footer import Hints, KeyBar, News
+from cuco_tui.widgets.header import Header
+from cuco_tui.widgets.lines import Lines
+from engine.errors import CucoError, InputError
+from engine.session.records import Candidate
+
+if TYPE_CHECKING:
+    from textual.widgets import Input
+
+
+def complain(app: App[Any], error: CucoError) -> None:
+    cause = one_line(error.cause[:1].upper() + error.cause[1:], most=300).plain
+    app.clear_notifications()
+    app.notify(f"{cause}. {plain(error.remedy[:300])}", severity="error", timeout=8, markup=False)
+
+
+class SessionScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *keys.bindings(*keys.LOOK),
+        Binding("slash", "filter"),
+        Binding("escape", "back"),
+    ]
+    CAN_FILTER = False
+    ALWAYS: ClassVar[Hints] = ("?", "help"), ("esc", "back")
+
+    def __init__(self, view: SessionView) -> None:
+        super().__init__()
+        self.view = view
+        self.query_text = ""
+        self._header, self._news, self._keys = Header(view), News(), KeyBar()
+        self._is_outdated = True
+        self._filtering_from: Widget | None = None
+
+    @property
+    def selected(self) -> Candidate | None:
+        return None
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def reload(self) -> None:
+        """Brings the body up to date with the view and the filter."""
+
+    def hints(self) -> Hints:
+        return ()
+
+    def compose(self) -> ComposeResult:
+        yield self._header
+        yield from self.body()
+        yield self._news
+        yield self._keys
+
+    def on_mount(self) -> None:
+        self._catch_up()
+
+    def on_screen_resume(self) -> None:
+        self._catch_up()
+
+    def outdate(self) -> None:
+        """A screen that is out of sight catches up when it is next shown."""
+        self._is_outdated = True
+        if self.is_current and self.is_mounted:
+            self._catch_up()
+
+    def show_hints(self) -> None:
+        if self._is_filtering:
+            self._keys.show((("enter", "keep the filter"), ("esc", "clear it")))
+        else:
+            self._keys.show(self.hints(), self.ALWAYS)
+
+    def on_descendant_focus(self) -> None:
+        self.show_hints()
+
+    def _catch_up(self) -> None:
+        if self._is_outdated:
+            self._is_outdated = False
+            self._header.refresh()
+            self._news.hear(self.view.now.last_event)
+            self.reload()
+            self.show_hints()
+
+    # Telling the person
+
+    def tell(self, message: str) -> None:
+        self._news.tell(message)
+
+    def complain(self, error: CucoError) -> None:
+        complain(self.app, error)
+
+    def needs_one(self) -> Candidate:
+        if self.selected is None:
+            raise InputError("no candidate is selected", "Move to one in a list first.")
+        return self.selected
+
+    def attempt(self, work: Callable[[], object]) -> None:
+        try:
+            work()
+        except CucoError as error:
+            self.complain(error)
+
+    def act(self, action: Action) -> None:
+        async def run() -> None:
+            try:
+                self.acted(await self.view.act(action))
+            except CucoError as error:
+                self.complain(error)
+
+        self.run_worker(run(), group="steering")
+
+    def acted(self, message: str | None) -> None:
+        if message:
+            self.app.clear_notifications()
+            self.tell(message)
+
+    # Looking
+
+    def action_page(self, name: str) -> None:
+        from cuco_tui.screens.pages import open_page
+
+        self.attempt(lambda: open_page(self, name))
+
+    def action_next_base(self) -> None:
+        bases = BASES if self.view.marked else BASES[:-1]
+        self.view.base = bases[(bases.index(self.view.base) + 1) % len(bases)]
+        self._rebase()
+
+    def action_mark(self) -> None:
+        if self.selected and self.selected.has_code:
+            self.view.base, self.view.marked = "marked", self.selected.id
+            self._rebase()
+        else:
+            self.complain(InputError("there is no code here to mark", "Move to one that has run."))
+
+    def _rebase(self) -> None:
+        marked = f" #{self.view.marked}" * (self.view.base == "marked")
+        self.tell(f"diffs are against the {self.view.base}{marked}; d changes that")
+        self.view.on_change()
+
+    def action_copy(self) -> None:
+        self.attempt(lambda: self._copy(self.needs_one().id))
+
+    def _copy(self, number: int) -> None:
+        """Many terminals ignore a copy without saying so, hence the file."""
+        from cuco_tui.editor import export
+
+        self.app.copy_to_clipboard(self.view.store.source(number).encode(errors="replace").decode())
+        self.act(lambda store: f"copied, and saved as {export(store, number)}")
+
+    # Filtering
+
+    @property
+    def _is_filtering(self) -> bool:
+        return self.focused is not None and self.focused.id == "filter"
+
+    async def set_filter(self, text: str) -> None:
+        from cuco_tui.widgets.fields import Typed
+
+        if not self.query("#filter"):
+            box = Typed(hint="filter by words, or by id")
+            box.id = "filter"
+            await self.mount(box, after=self._news)
+        self.query_one(Typed).value = text
+
+    async def action_filter(self) -> None:
+        if self.CAN_FILTER:
+            self._filtering_from = self.focused
+            await self.set_filter(self.query_text)
+            self.set_focus(self.query_one("#filter"))
+
+    def on_input_changed(self, event: "Input.Changed") -> None:
+        self.query_text = event.value
+        self.outdate()
+
+    def on_input_submitted(self) -> None:
+        self._leave_filter()
+        if not self.query_text.strip():
+            self.query("#filter").remove()
+
+    def action_back(self) -> None:
+        if boxes := self.query("#filter"):
+            if self._is_filtering:
+                self._leave_filter()
+            boxes.remove()
+            self.query_text = ""
+            self.outdate()
+        else:
+            self.leave()
+
+    def _leave_filter(self) -> None:
+        self.set_focus(self._filtering_from or self.query_one(Lines))
+
+    def leave(self) -> None:
+        self.app.pop_screen()

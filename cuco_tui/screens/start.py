@@ -1,0 +1,145 @@
+"""The screen that starts a session."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable
+from typing import ClassVar
+
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.screen import Screen
+from textual.widgets import Static
+
+from cuco_tui import theme
+from cuco_tui.text import one_line
+from cuco_tui.widgets.fields import Choice, Field, Outcome, Typed, dollars, whole_number
+from cuco_tui.widgets.footer import KeyBar
+from cuco_tui.widgets.lines import Document
+from engine.clock.profile import profile_names
+from engine.config import Config, Review, load_config
+from engine.errors import CucoError, as_cuco_errors
+from engine.session.project import Project
+from engine.workload.load import bundled_names, load_workload
+
+_DEFAULT = "default"
+_NO_MODEL = "none: rules write each candidate"
+
+
+class StartScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "start", priority=True),
+        Binding("down", "app.focus_next"),
+        Binding("up", "app.focus_previous"),
+        Binding("escape", "leave"),
+        Binding("q", "app.quit"),
+    ]
+    AUTO_FOCUS = "Typed"
+
+    def __init__(
+        self, project: Project, attach: Callable[[str], Awaitable[None]], can_go_back: bool
+    ) -> None:
+        super().__init__()
+        self._project, self._on_started, self._can_go_back = project, attach, can_go_back
+        self._outcome, self._doctor, self._is_starting = Outcome(), Document(), False
+        search, names = self._config().search, bundled_names()
+        self._workload = Typed(names[0], f"a folder, or {', '.join(names)}", names)
+        self._target = Choice(["auto", "gpu", "shared-gpu", "emulator"])
+        self._link = Choice([_DEFAULT])
+        self._candidates = Typed(str(search.candidates))
+        self._usd = Typed(f"{search.budget_usd:.2f}")
+        self._review = Choice(list(Review), search.review)
+
+    def compose(self) -> ComposeResult:
+        purpose = " overlaps a CUDA + NCCL program's communication with its compute."
+        yield Static(Text.assemble(("cuco", theme.BEST), (purpose, theme.MUTED)), id="welcome")
+        with Vertical(classes="frame") as frame:
+            frame.border_title = one_line(f"New session in {self._project.root.name}")
+            yield Field("Workload", self._workload)
+            yield Field("Target", self._target)
+            yield Field("Link", self._link)
+            yield Field("Model", Choice([_NO_MODEL]))
+            yield Field("Candidates", self._candidates)
+            yield Field("Dollars", self._usd)
+            yield Field("Review", self._review)
+            yield self._outcome
+        self._doctor.border_title = "This machine"
+        yield self._doctor
+        hints = ("enter", "start"), ("↑↓", "field"), ("←→", "choose")
+        yield KeyBar(hints, (("esc", "back" if self._can_go_back else "quit"),))
+
+    def on_mount(self) -> None:
+        self._doctor.show(Text("Looking…", theme.MUTED))
+        self.run_worker(self._examine(), group="doctor")
+
+    async def _examine(self) -> None:
+        self._doctor.show(await asyncio.to_thread(_findings))
+
+    def on_choice_changed(self) -> None:
+        links = {"shared-gpu": ["hbm", "pcie"], "emulator": profile_names()}
+        self._link.offer(links.get(self._target.value, [_DEFAULT]))
+
+    def action_leave(self) -> None:
+        if not self._can_go_back:
+            self.app.exit()
+        elif not self._is_starting:
+            self.app.pop_screen()
+
+    def action_start(self) -> None:
+        if not self._is_starting:
+            self._is_starting = True
+            self._outcome.tell("Starting…")
+            self.app.run_worker(self._start(), group="start")  # it outlives this screen
+
+    async def _start(self) -> None:
+        try:
+            with as_cuco_errors():
+                name = await asyncio.to_thread(self._launch)
+            await self._on_started(name)
+        except CucoError as error:
+            self._outcome.complain(error)
+        self._is_starting = False
+
+    def _launch(self) -> str:
+        from engine.evaluate.placing import Placing
+        from engine.session.lifecycle import launch
+        from engine.session.start import Request, new_session
+
+        root, target, link = self._project.root, self._target.value, self._link.value
+        config = load_config(
+            root,
+            candidates=whole_number(self._candidates.value, "candidates"),
+            budget_usd=dollars(self._usd.value),
+            review=self._review.value,
+        )
+        workload = load_workload(self._workload.value.strip(), root)
+        joined, profile = (link if target == name else None for name in ("shared-gpu", "emulator"))
+        placing = Placing(target, joined, workload.spec.ranks, profile=profile)
+        request = Request(workload, placing, config, secrets.randbelow(10**6), {})
+        with new_session(self._project, request) as (store, lock):
+            launch(store, lock)
+            return store.setup.name
+
+    def _config(self) -> Config:
+        """A mistake in it is reported when the session starts."""
+        try:
+            return load_config(self._project.root)
+        except CucoError:
+            return Config()
+
+
+def _findings() -> Table:
+    """What is missing comes first."""
+    from engine.doctor import examine
+
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for item in sorted(examine(), key=lambda each: each.ok):
+        sign, colour = ("✓", theme.GREEN) if item.ok else ("✗", theme.RED)
+        table.add_row(Text(f"{sign} {item.name}", colour), one_line(item.detail, theme.MUTED))
+        if item.remedy:
+            table.add_row("", one_line(item.remedy))
+    return table

@@ -1,0 +1,188 @@
+"""The keys that steer the search. They work on the selected candidate of any screen."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import SuspendNotSupported
+from textual.binding import BindingType
+
+from cuco_tui import keys
+from cuco_tui.screens.session import SessionScreen
+from cuco_tui.widgets.footer import Hints
+from engine.errors import CucoError, InputError
+from engine.session import standings
+from engine.session.records import UNSTARTED, Candidate, State, Status
+from engine.session.store import Store
+
+if TYPE_CHECKING:
+    from cuco_tui.dialogs.base import Dialog
+
+# The modules that steer are imported on first use, to keep them off the way to the first paint.
+
+
+class SteeringScreen(SessionScreen):
+    BINDINGS: ClassVar[list[BindingType]] = keys.bindings(*keys.STEER, *keys.ENGINE)
+
+    @property
+    def island(self) -> int:
+        """The one that a pin or a seed is offered for."""
+        return (self.selected and self.selected.island) or 0
+
+    def chosen(self) -> list[int]:
+        return [self.needs_one().id]
+
+    def steering_hints(self) -> Hints:
+        """The keys that matter most for the selected candidate, first."""
+        each, now = self.selected, self.view.now
+        is_over = now.progress.state is State.FINISHED
+        first = [] if now.progress.state.is_live or is_over else [("R", "resume")]
+        if each is None or each.stage is Status.WITHDRAWN:
+            return first
+        if each.status is Status.AWAITING:
+            return [*first, ("a", "approve"), ("A", "all"), ("e", "edit"), ("x", "reject")]
+        if each.status is Status.QUEUED and not standings.is_baseline(each):
+            return [*first, ("+", "promote"), ("x", "drop"), ("e", "edit")]
+        if each.status is Status.UNCHECKED and not each.admitted:
+            first.append(("a", "approve"))
+        return [*first, ("v", "veto" if each.veto is None else "lift veto")]
+
+    def ask(self, dialog: Callable[[], "Dialog"]) -> None:
+        self.attempt(lambda: self.app.push_screen(dialog(), self.acted))
+
+    def acted(self, message: str | None) -> None:
+        if message and self.view.now.is_held_up and not message.startswith(self._name_prefix):
+            message += "; R resumes"
+        super().acted(message)
+
+    @property
+    def _name_prefix(self) -> str:
+        """How the news of a pause, a stop or a resume begins."""
+        return f"{self.view.now.setup.name} "
+
+    def action_approve(self) -> None:
+        from engine.steer.review import approve
+
+        self._act_on_chosen(approve)
+
+    def action_approve_all(self) -> None:
+        """Those on the screen, not any that arrive before the key takes effect."""
+        from engine.steer.review import approve
+
+        numbers = [each.id for each in self.view.now.awaiting]
+        self.act(lambda store: approve(store, numbers))
+
+    def action_promote(self) -> None:
+        from engine.steer.review import promote
+
+        self._act_on_chosen(promote)
+
+    def _act_on_chosen(self, steer: Callable[[Store, list[int]], str]) -> None:
+        def start() -> None:
+            numbers = self.chosen()
+            self.act(lambda store: steer(store, numbers))
+
+        self.attempt(start)
+
+    def action_reject(self) -> None:
+        from cuco_tui.dialogs import questions
+
+        self.ask(lambda: questions.reject(self.view, self.chosen()))
+
+    def action_veto(self) -> None:
+        from cuco_tui.dialogs import questions
+        from engine.steer.veto import unveto
+
+        if (each := self.selected) and each.veto is not None:
+            self.act(lambda store: unveto(store, each.id))
+        else:
+            self.ask(lambda: questions.veto(self.view, self.needs_one()))
+
+    def action_pin(self) -> None:
+        from cuco_tui.dialogs.pins import PinDialog
+
+        self.ask(lambda: PinDialog(self.view, self.selected))
+
+    def action_seed(self) -> None:
+        from cuco_tui.dialogs.seeds import seed_menu
+
+        self.ask(lambda: seed_menu(self))
+
+    def action_note(self) -> None:
+        from cuco_tui.dialogs import questions
+
+        self.ask(lambda: questions.note(self.view))
+
+    def action_budget(self) -> None:
+        from cuco_tui.dialogs import questions
+
+        self.ask(lambda: questions.budget(self.view))
+
+    def action_review(self) -> None:
+        from cuco_tui.dialogs import questions
+
+        self.ask(lambda: questions.review_menu(self.view, self.act))
+
+    def action_undo(self) -> None:
+        from engine.steer.undo import undo
+
+        self.act(undo)
+
+    def action_halt(self, state: str) -> None:
+        from engine.session.lifecycle import halt
+
+        self.act(lambda store: halt(store, State(state)))
+
+    def action_resume(self) -> None:
+        from cuco_tui.dialogs import questions
+        from engine.session.lifecycle import resume_detached
+
+        now = self.view.now
+        if now.progress.state is State.FINISHED and now.done >= now.controls.candidates:
+            self.ask(lambda: questions.budget(self.view, then=resume_detached))
+        else:
+            self.act(resume_detached)
+
+    def action_edit(self) -> None:
+        self.attempt(lambda: self._edit(self.needs_one()))
+
+    def _edit(self, each: Candidate) -> None:
+        from cuco_tui.dialogs.seeds import changed_directive
+        from engine.steer import review, seeding
+
+        if each.status not in UNSTARTED:
+            self.seed_edit(each.id, self.island)
+            return
+        review.check_unstarted(each)
+        if each.has_code:
+            self._with_editor(each.id, lambda s, *edit: seeding.approve_code(s, each.id, *edit))
+        else:
+            self.ask(lambda: changed_directive(self.view, each))
+
+    def seed_edit(self, number: int, island: int) -> None:
+        from engine.steer.seeding import seed_edit
+
+        self._with_editor(number, lambda store, *edit: seed_edit(store, island, number, *edit))
+
+    def _with_editor(self, number: int, take: Callable[[Store, str, str], str]) -> None:
+        from cuco_tui import editor
+
+        try:
+            with self.app.suspend():
+                failure = _failure_of(editor.edit, self.view.store, number)
+        except SuspendNotSupported:
+            failure = InputError("this terminal cannot run an editor", "Use `cuco seed --edit`.")
+        if failure:
+            self.complain(failure)
+        else:
+            self.act(lambda store: editor.hand_over(store, number, take))
+
+
+def _failure_of(edit: Callable[[Store, int], None], store: Store, number: int) -> CucoError | None:
+    """An exception that leaves `App.suspend` leaves the terminal dead."""
+    try:
+        edit(store, number)
+    except CucoError as error:
+        return error
+    except (OSError, KeyboardInterrupt) as error:
+        return CucoError(str(error) or "the editor was interrupted", "Press e to try again.")
+    return None

@@ -1,0 +1,102 @@
+"""Each rank's compute and communication, before and after."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import closing, suppress
+
+from rich.console import Group
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.message import Message
+
+from cuco_tui import describe, theme
+from cuco_tui.screens.pages import Page
+from cuco_tui.text import one_line
+from cuco_tui.view import SessionView
+from cuco_tui.widgets import cells, lanes
+from cuco_tui.widgets.footer import Hints
+from cuco_tui.widgets.lines import Document
+from engine.clock.lanes import Lanes
+from engine.errors import CucoError, as_cuco_errors
+from engine.session.records import Candidate
+from engine.session.store import Store
+
+
+class Modelled(Message):
+    def __init__(self, number: int, failure: str | None) -> None:
+        super().__init__()
+        self.number, self.failure = number, failure
+
+
+class TimelinePage(Page):
+    def __init__(self, view: SessionView, candidate: Candidate | None) -> None:
+        super().__init__(view, candidate)
+        self._page = Document()
+        self._failures: dict[int, str | None] = {}
+        self._in_hand: int | None = None
+
+    def body(self) -> ComposeResult:
+        self._page.border_subtitle = lanes.LEGEND
+        yield self._page
+
+    def hints(self) -> Hints:
+        return [*self.steering_hints(), ("enter", "details"), ("m", "compare others with it")]
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.reload)
+
+    def reload(self) -> None:
+        now, after = self.view.now, self.needs_one()
+        before = now.by_id[self.view.marked] if self.view.base == "marked" else now.baseline
+        shown = {"Before": before, "After": after} if before.id != after.id else {"": after}
+        found = {each.id: self._lanes(each) for each in shown.values()}
+        known = [each for each in found.values() if each]
+        where = f" on {known[0].profile}" if known else ""
+        self._page.border_title = one_line(f"Timeline, modelled{where}")
+        longest, width = max((each.ms for each in known), default=0), self._page.columns
+        parts = (self._part(word, c, found[c.id], longest) for word, c in shown.items())
+        lines = [line for part in parts for line in part]
+        self._page.show(Group(*lines, lanes.axis(longest, width) if known else ""))
+
+    def _part(self, word: str, each: Candidate, found: Lanes | None, ms: float) -> Iterator[Text]:
+        title = Text.assemble((f"{word} #{each.id} ".lstrip(), theme.HEADING))
+        yield Text() if word == "After" else Text(end="")
+        yield title + one_line(describe.title(each))
+        if found is None:
+            yield one_line(self._why_none(each), theme.MUTED)
+            return
+        is_measured = each.measurement and self.view.now.progress.key.timing != "modelled"
+        measured = f"; {cells.ms(each)} ms measured" if is_measured else ""
+        yield lanes.summary(found) + Text(measured, theme.GREEN)
+        yield from lanes.ranks(found, ms, self._page.columns)
+
+    def _why_none(self, each: Candidate) -> str:
+        if not each.measurement:
+            return f"It has no timeline, because it is {each.status}."
+        failure = self._failures.get(each.id)
+        return f"It cannot be modelled: {failure}" if failure else "Tracing it on the emulator…"
+
+    def _lanes(self, each: Candidate) -> Lanes | None:
+        found = self.view.store.lanes(each.id) if each.measurement else None
+        is_wanted = each.measurement and not found and each.id not in self._failures
+        if is_wanted and self._in_hand is None:
+            self._in_hand = each.id
+            # Not one of Textual's workers, which would hold up the exit.
+            threading.Thread(target=self._model, args=[each.id], daemon=True).start()
+        return found
+
+    def _model(self, number: int) -> None:
+        from engine.session.timelines import model_timeline
+
+        failure = None
+        try:
+            with as_cuco_errors(), closing(Store(self.view.store.path)) as store:
+                model_timeline(store, number)
+        except CucoError as error:
+            failure = f"{error.cause}. {error.remedy}"
+        with suppress(RuntimeError):  # the interface has closed
+            self.post_message(Modelled(number, failure))
+
+    def on_modelled(self, message: Modelled) -> None:
+        self._in_hand, self._failures[message.number] = None, message.failure
+        self.reload()

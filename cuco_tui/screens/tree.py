@@ -1,0 +1,82 @@
+"""The lineage tree."""
+
+from collections import defaultdict
+
+from rich.text import Text
+from textual.app import ComposeResult
+
+from cuco_tui import theme
+from cuco_tui.screens.pages import Page
+from cuco_tui.widgets import cells
+from cuco_tui.widgets.candidates import CandidateRows, Entry, Keep
+from cuco_tui.widgets.footer import Hints
+from engine.session.records import Candidate, Status
+
+_DEEPEST = 24  # levels drawn; a deeper line keeps its last ones
+
+
+class Lineage(CandidateRows):
+    EMPTY = "Nothing matches."
+
+    def entries(self, keep: Keep) -> list[Entry]:
+        children = defaultdict(list)
+        for each in self._with_ancestors(keep or (lambda c: c.stage is not Status.WITHDRAWN)):
+            children[each.parent].append(each)
+        rows, stack = [], [(each, "", "") for each in reversed(children[None])]
+        while stack:  # a line can be thousands deep, which rules out recursion
+            each, guide, below = stack.pop()
+            rows.append(Entry(each, guide=guide))
+            below = below if len(below) < 2 * _DEEPEST else f"…{below[3:]}"
+            for index, child in enumerate(reversed(children.get(each.id, ()))):
+                marks = ("├ ", "│ ") if index else ("└ ", "  ")
+                stack.append((child, below + marks[0], below + marks[1]))
+        return rows
+
+    def _with_ancestors(self, keep: Keep) -> list[Candidate]:
+        assert keep is not None
+        needed, found = set(), []
+        for each in reversed(self.now.candidates):
+            if each.id in needed or keep(each):
+                needed.add(each.parent)
+                found.append(each)
+        return found[::-1]
+
+    def draw_row(self, row: Entry, width: int) -> Text:
+        each, now = row.candidate, self.now
+        assert each is not None
+        guide = row.guide if len(row.guide) <= width // 3 else f"…{row.guide[-(width // 3) :]}"
+        left = Text.assemble((guide, theme.FAINT), cells.mark(each, now))
+        left.append(f" {each.id} ", theme.MUTED)
+        is_timed = each.measurement and not each.is_vetoed
+        result = Text(f"{cells.ms(each):>6} ms") + cells.speed_up(each, now)
+        result = cells.fit(result if is_timed else cells.outcome(each, now), 15)
+        island = "" if each.island is None else f"island {each.island}"
+        right = Text.assemble(" ", result, (f"  {island:9}", theme.MUTED))
+        room = min(width, 120) - len(left) - len(right)
+        return Text.assemble(left, cells.name(each, room, room < 44), right)
+
+
+class TreePage(Page):
+    IS_LIST = CAN_FILTER = True
+
+    def body(self) -> ComposeResult:
+        self._tree = Lineage(self.view)
+        self._tree.border_title = "Lineage"
+        yield self._tree
+
+    @property
+    def selected(self) -> Candidate | None:
+        return self._tree.selected
+
+    def hints(self) -> Hints:
+        return [*super().hints(), ("o", "show its diff"), ("/", "filter")]
+
+    def reload(self) -> None:
+        is_first = not self._tree.rows and not self.query_text
+        self._tree.query_text = self.query_text
+        self._tree.reload()
+        if is_first:
+            self._tree.go_to(self.number)
+
+    def on_moved(self) -> None:
+        self.show_hints()

@@ -1,0 +1,72 @@
+"""The design space as a grid: a row for each dimension, and a cursor on one value."""
+
+from collections.abc import Callable, Iterable
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+
+from cuco_tui import glossary, theme
+from cuco_tui.text import one_line
+from engine.space.directive import Value
+from engine.space.legality import Lacking
+
+# A value's sign and style.
+Look = Callable[[str, Value], tuple[str, str]]
+
+
+class Grid(Widget, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("j,down", "move(1, 0)"),
+        Binding("k,up", "move(-1, 0)"),
+        Binding("l,right", "move(0, 1)"),
+        Binding("h,left", "move(0, -1)"),
+    ]
+
+    def __init__(self, look: Look, lacking: Lacking, also: Iterable[tuple[str, Value]]) -> None:
+        """`also` has values that must be in it, such as an unusual number of chunks."""
+        super().__init__()
+        self._look, self._lacking = look, {str(name): why for name, why in lacking.items()}
+        self._rows = {name: list(values) for name, values in glossary.VALUES.items()}
+        for name, value in also:
+            if value not in self._rows[name]:
+                self._rows[name].append(value)
+        self._row = self._column = 0
+
+    @property
+    def current(self) -> tuple[str, Value]:
+        name = list(self._rows)[self._row]
+        return name, self._rows[name][min(self._column, len(self._rows[name]) - 1)]
+
+    def action_move(self, down: int, right: int) -> None:
+        name, value = self.current
+        if right:
+            self._column = (self._rows[name].index(value) + right) % len(self._rows[name])
+        self._row = (self._row + down) % len(self._rows)
+        self.refresh()
+
+    def render(self) -> Text:
+        lines = [self._line(name, values) for name, values in self._rows.items()]
+        lines += [Text(), *self._meaning()]
+        for each in lines:
+            each.truncate(self.size.width or 74, overflow="ellipsis")
+        return Text("\n").join(lines)
+
+    def _line(self, name: str, values: list[Value]) -> Text:
+        line = Text.assemble((f"{name:12}", theme.KEY if name == self.current[0] else theme.MUTED))
+        for value in values:
+            sign, style = self._look(name, value)
+            if name == "backend" and value in self._lacking:
+                style = f"strike {theme.FAINT}"
+            cursor = " reverse" * (self.has_focus and (name, value) == self.current)
+            line.append(f"{sign}{value} ", (style or theme.TEXT) + cursor)
+        return line
+
+    def _meaning(self) -> list[Text]:
+        name, value = self.current
+        meaning = glossary.VALUES[name].get(value, "")
+        if name == "backend" and value in self._lacking:
+            meaning = f"not on this target: {self._lacking[str(value)]}"
+        pairs = (name, glossary.DIMENSIONS[name]), (value, meaning)
+        return [Text.assemble(f"{word}: ", one_line(text, theme.MUTED)) for word, text in pairs]
