@@ -3,13 +3,14 @@
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 from textual.app import ComposeResult
 from textual_plotext import PlotextPlot
 
 from cuco_tui.screens.pages import Page
 from cuco_tui.view import SessionView, Snapshot
+from cuco_tui.widgets.cells import ticks
 from cuco_tui.widgets.footer import Hints
 from engine.session.records import Candidate
 
@@ -40,24 +41,24 @@ class Chart(PlotextPlot):
             self._draw([(x / seconds, y) for x, y in points], _limit(now))
             plot.xlabel(f"{unit} of search, without pauses")
         limit = f"   ╌ the limit, {bound:.2f}x" if (bound := _limit(now)) else ""
-        self.border_subtitle = f"• a candidate   ▄ the best so far{limit}" if points else "none yet"
+        self.border_subtitle = f"• a candidate   ━ the best so far{limit}" if points else "none yet"
         self.refresh()
 
     def _draw(self, points: list[Point], limit: float | None) -> None:
         plot, width = self.plt, max(self.size.width, 10)
         end, scores = max(points[-1][0], 1e-3), [y for _, y in points]
         low, high = min(*scores, 1), max(*scores, limit or 0, 1.02)
+        xs = [end * n / width for n in range(width + 1)]
         if limit:
-            xs = [end * n / width for n in range(width + 1)]
             plot.scatter(xs, [limit] * len(xs), marker="╌", color=_LIMIT)
-        plot.plot(*zip(*best_so_far(points), strict=True), marker="hd", color=_BEST)
+        plot.scatter(*zip(*best_so_far(points, xs), strict=True), marker="━", color=_BEST)
         # One for each cell is all that can be seen, and keeps 10,000 quick.
         rows = self.size.height / (high - low)
         cells = {(round(x / end * width), round(y * rows)): (x, y) for x, y in points}
         plot.scatter(*zip(*cells.values(), strict=True), marker="•", color=_TRIED)
         plot.xlim(0, end)
         plot.ylim(low, high)
-        xs, ys = _ticks(0, end, 6), _ticks(low, high, max(2, self.size.height // 3))
+        xs, ys = ticks(0, end, 8), ticks(low, high, self.size.height // 3, finest=0.01)
         plot.xticks(xs, [f"{x:g}" for x in xs])
         plot.yticks(ys, [f"{y:.2f}x" for y in ys])
 
@@ -89,24 +90,12 @@ def speed_ups(now: Snapshot, clock: Callable[[float], float]) -> list[Point]:
     return sorted((clock(at), score) for at, score in ranked if at and score and score < math.inf)
 
 
-def best_so_far(points: list[Point]) -> list[Point]:
-    """The corners of a staircase."""
-    records = [points[0]]
-    for point in points:
-        if point[1] > records[-1][1]:
-            records.append(point)
-    steps = (corner for (_, y), new in pairwise(records) for corner in ((new[0], y), new))
-    return [records[0], *steps, (points[-1][0], records[-1][1])]
+def best_so_far(points: list[Point], times: list[float]) -> list[Point]:
+    records = list(accumulate((score for _, score in points), max))
+    counts = ((time, bisect_right(points, (time + 1e-9, math.inf))) for time in times)
+    return [(time, records[count - 1]) for time, count in counts if count]
 
 
 def _limit(now: Snapshot) -> float | None:
     limit, baseline = now.progress.limit, now.baseline.measurement
     return baseline.timing.ms / limit.timing.ms if limit and baseline and limit.timing.ms else None
-
-
-def _ticks(low: float, high: float, most: int) -> list[float]:
-    """At round numbers."""
-    least = max((high - low) / most, 0.01)
-    scale = 10 ** math.floor(math.log10(least))
-    step = next(scale * each for each in (1, 2, 5, 10) if scale * each >= least)
-    return [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]

@@ -56,11 +56,11 @@ class TimelinePage(Page):
         longest, width = max((each.ms for each in known), default=0), self._page.columns
         parts = (self._part(word, c, found[c.id], longest) for word, c in shown.items())
         lines = [line for part in parts for line in part]
-        self._page.show(Group(*lines, lanes.axis(longest, width) if known else ""))
+        self._page.show(Group(*lines, lanes.axis(longest, width) if longest else ""))
 
     def _part(self, word: str, each: Candidate, found: Lanes | None, ms: float) -> Iterator[Text]:
         title = Text.assemble((f"{word} #{each.id} ".lstrip(), theme.HEADING))
-        yield Text() if word == "After" else Text(end="")
+        yield from [Text()] * (word == "After")
         yield title + one_line(describe.title(each))
         if found is None:
             yield one_line(self._why_none(each), theme.MUTED)
@@ -68,7 +68,8 @@ class TimelinePage(Page):
         is_measured = each.measurement and self.view.now.progress.key.timing != "modelled"
         measured = f"; {cells.ms(each)} ms measured" if is_measured else ""
         yield lanes.summary(found) + Text(measured, theme.GREEN)
-        yield from lanes.ranks(found, ms, self._page.columns)
+        is_roomy = self._page.rows_in_sight >= 6 * len(found.compute) + 6
+        yield from lanes.ranks(found, ms, self._page.columns, is_roomy)
 
     def _why_none(self, each: Candidate) -> str:
         if not each.measurement:

@@ -53,7 +53,7 @@ class Lineage(CandidateRows):
         island = "" if each.island is None else f"island {each.island}"
         right = Text.assemble(" ", result, (f"  {island:9}", theme.MUTED))
         room = min(width, 120) - len(left) - len(right)
-        return Text.assemble(left, cells.name(each, room, room < 44), right)
+        return Text.assemble(left, cells.name(each, room), right)
 
 
 class TreePage(Page):

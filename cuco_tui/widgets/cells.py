@@ -1,5 +1,6 @@
 """The pieces of a row that lists share."""
 
+import math
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
@@ -12,6 +13,8 @@ from engine.session.records import Candidate, Status
 from engine.space.directive import Directive
 
 BACKENDS = {"lsa": theme.CYAN, "gin": theme.BLUE, "hybrid": theme.MAGENTA}
+COLUMNS = {"backend": 11, "placement": 14, "chunks": 6, "completion": 13, "issuer": 6}
+_LONG_WORDS = 44  # columns
 _SHORT = {
     "copy-engine": "copy",
     "stream-split": "split",
@@ -45,25 +48,32 @@ def _status(candidate: Candidate, now: Snapshot) -> Status:
     return Status.QUEUED if is_left else candidate.status
 
 
-def name(candidate: Candidate, width: int, is_short: bool) -> Text:
+def name(candidate: Candidate, width: int, in_columns: bool = False) -> Text:
     """Its directive, and where it came from if that is not the rules."""
-    backend, rest = _words(candidate.directive, is_short)
-    is_out = candidate.is_vetoed or candidate.reason is not None
-    role = describe.ROLES.get(candidate.origin, "")
-    text = Text.assemble((backend, BACKENDS.get(backend, theme.ORANGE)), rest)
-    if role:
+    backend, rest, unusual = _words(candidate.directive, width < _LONG_WORDS, in_columns)
+    colour = BACKENDS.get(backend.strip(), theme.ORANGE)
+    text = Text.assemble((backend, colour), rest, (unusual, theme.MUTED))
+    if role := describe.ROLES.get(candidate.origin, ""):
         text.truncate(max(0, width - len(role) - 1), overflow="ellipsis")
         text.append(f" {role}", theme.MUTED)
-    if is_out:
+    if candidate.is_vetoed or candidate.status in (Status.REJECTED, Status.DROPPED):
         text.stylize(f"strike {theme.MUTED}")
     return fit(text, width)
 
 
 @lru_cache(4096)
-def _words(directive: Directive | None, is_short: bool) -> tuple[str, str]:
-    words = directive.summary().split() if directive else ["no directive"]
-    backend, *rest = (_SHORT.get(each, each) if is_short else each for each in words)
-    return backend, "".join(f" {each}" for each in rest)
+def _words(directive: Directive | None, is_short: bool, in_columns: bool) -> tuple[str, str, str]:
+    """The backend, the rest of its summary, and any other value that is not the usual one."""
+    if directive is None:
+        return "no directive", "", ""
+    values = directive.values()
+    usual = Directive.of(**{name: values[name] for name in COLUMNS}).values()
+    unusual = "".join(f" {name}={values[name]}" for name in values if values[name] != usual[name])
+    if in_columns:
+        words = [f"{values[name] or '':<{width}}" for name, width in COLUMNS.items()]
+    else:
+        words = [_SHORT.get(w, w) if is_short else w for w in directive.summary().split()]
+    return words[0], "".join(f" {each}" for each in words[1:]), unusual
 
 
 def ms(candidate: Candidate) -> str:
@@ -89,6 +99,14 @@ def speed_up(candidate: Candidate, now: Snapshot) -> Text:
 def bar(share: float, width: int, colour: str) -> Text:
     filled = round(width * max(0, min(1, share)))
     return Text.assemble(("━" * filled, colour), ("┄" * (width - filled), theme.FAINT))
+
+
+def ticks(low: float, high: float, most: int, finest: float = 1e-9) -> list[float]:
+    """Round numbers for an axis."""
+    least = max((high - low) / max(most, 2), finest)
+    scale = 10 ** math.floor(math.log10(least))
+    step = next(scale * each for each in (1, 2, 5, 10) if scale * each >= least)
+    return [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
 def first_that_fits(width: int, options: Iterable[Text]) -> Text:

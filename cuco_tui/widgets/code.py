@@ -67,7 +67,8 @@ def compare(before: list[Line], after: list[Line]) -> list[list[Pair] | int]:
             same = list(map(Pair, before[a:b], after[c:d]))
             head, tail = _CONTEXT * (index > 0), _CONTEXT * (index < len(changes) - 1)
             hidden = len(same) - head - tail
-            runs += [same[:head], hidden, same[len(same) - tail :]] if hidden > 1 else [same]
+            gap = [hidden] * (index > 0 or not tail)  # at the top, the line numbers say as much
+            runs += [same[:head], *gap, same[len(same) - tail :]] if hidden > 1 else [same]
         else:
             old: list[Line | None] = [each._replace(sign="-") for each in before[a:b]]
             new: list[Line | None] = [each._replace(sign="+") for each in after[c:d]]

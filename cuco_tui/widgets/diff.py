@@ -15,7 +15,11 @@ from cuco_tui.widgets.lines import Lines
 from engine.session.records import Candidate
 
 SIDE_BY_SIDE = 150  # columns
-_SIGNS = {"+": (theme.GREEN, theme.ADDED), "-": (theme.RED, theme.REMOVED), " ": (theme.FAINT, "")}
+_SIGNS = {
+    "+": (f"{theme.GREEN} {theme.ADDED_GUTTER}", theme.ADDED),
+    "-": (f"{theme.RED} {theme.REMOVED_GUTTER}", theme.REMOVED),
+    " ": (theme.FAINT, ""),
+}
 
 Row = Text | Line | Pair | int
 
@@ -92,7 +96,7 @@ class DiffView(Lines):
             return Text(" " * width)
         colour, background = _SIGNS[line.sign]
         body = code.coloured(line.text, line.in_comment)
-        text = Text.assemble((f"{line.number:4} {line.sign} ", colour), body[self._slid :])
+        text = Text.assemble((f"{line.number:4} {line.sign}", colour), " ", body[self._slid :])
         cells.fit(text, width).stylize_before(background)
         return text
 

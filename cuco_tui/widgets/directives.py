@@ -9,7 +9,7 @@ from cuco_tui.widgets.candidates import CandidateRows, Entry, Keep
 from engine.session.records import Candidate, Status
 from engine.space.directive import Directive
 
-_ROOMY, _WIDE = 72, 96
+_ROOMY, _WIDE = 72, 100
 
 
 class DirectiveTable(CandidateRows):
@@ -44,7 +44,8 @@ class DirectiveTable(CandidateRows):
     def draw_heading(self, width: int) -> Text:
         label = "modelled" if self.now.progress.key.timing == "modelled" else "best"
         figures = f"{label} ms".rjust(11) + (" speed-up" if width >= _ROOMY else "")
-        left = f"  {'id':>{self.id_width}} {'island ' * (width >= _WIDE)}directive"
+        columns = " ".join(name.ljust(room) for name, room in cells.COLUMNS.items())
+        left = f"  {'id':>{self.id_width}} {f'island {columns}' if width >= _WIDE else 'directive'}"
         right = f"{figures} {'n':>{self._count_width}} pin"
         return Text(left + right.rjust(width - len(left)), theme.MUTED)
 
@@ -64,7 +65,7 @@ class DirectiveTable(CandidateRows):
         right = Text.assemble(right, (f" {row.figure or '':{self._count_width}} ", theme.MUTED))
         right += self._pin_state(each)
         room = width - len(left) - len(right)
-        return Text.assemble(left, cells.name(each, room, is_short=room < 44), right)
+        return Text.assemble(left, cells.name(each, room, in_columns=width >= _WIDE), right)
 
     @property
     def _count_width(self) -> int:

@@ -8,7 +8,7 @@ from cuco_tui.widgets.candidates import CandidateRows, Entry, Keep
 from engine.session.records import Candidate
 
 _FEWEST_SHOWN = 3
-_WITH_BARS = 76
+_WITH_TIMES, _WITH_BARS = 44, 76
 
 
 class IslandBoards(CandidateRows):
@@ -39,18 +39,18 @@ class IslandBoards(CandidateRows):
         if each is None:
             return self._title(row.section, row.figure, width)
         text = Text.assemble(cells.mark(each, now), (f" {each.id:{self.id_width}}", theme.MUTED))
-        text += Text(f" {cells.ms(each):>6}") + cells.speed_up(each, now) + Text(" ")
+        text += Text(f" {cells.ms(each):>6}" * (width >= _WITH_TIMES)) + cells.speed_up(each, now) + Text(" ")
         if width >= _WITH_BARS and now.champion:
             share = (each.score or 0) / (now.champion.score or 1)
             colour = theme.YELLOW if now.is_champion(each) else theme.GREEN
             text += cells.bar(share, 12, colour) + Text(" ")
         visitor = "" if each.island in (None, row.section) else f" ←{each.island}"
         room = width - len(text) - len(visitor)
-        return Text.assemble(text, cells.name(each, room, room < 44), (visitor, theme.MUTED))
+        return Text.assemble(text, cells.name(each, room), (visitor, theme.MUTED))
 
     def _title(self, island: int, count: int, width: int) -> Text:
         rules = (each for each in self.now.controls.rules if each.island == island)
-        text = Text.assemble((f"Island {island}", theme.HEADING), (f" {count} ranked", theme.MUTED))
+        text = Text.assemble((f"Island {island}", theme.HEADING), (f" · {count} ranked", theme.MUTED))
         for each in rules:
             sign, colour = ("=", theme.YELLOW) if each.kind == "pin" else ("≠", theme.RED)
             text.append(f" {each.dimension * (width >= _WITH_BARS)}{sign}{each.value}", colour)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from cuco_tui import theme
-from cuco_tui.widgets.cells import figure
+from cuco_tui.widgets.cells import figure, ticks
 from engine.clock.lanes import Lanes, Spans, covered
 
 _MARGIN = 15
-_TICK = 12  # columns
+_TICK = 8  # columns, at least
 # A cell that is busy for less than half of its time has the second sign.
 _COMPUTE, _SEND = ("█", "▄", theme.BLUE), ("▓", "░", theme.ORANGE)
 
@@ -22,10 +22,11 @@ def summary(lanes: Lanes) -> Text:
     return Text.assemble(f"{figure(lanes.ms)} ms modelled", (f", {overlap}", theme.MUTED))
 
 
-def ranks(lanes: Lanes, ms: float, width: int) -> Iterator[Text]:
+def ranks(lanes: Lanes, ms: float, width: int, is_roomy: bool) -> Iterator[Text]:
     """`ms` fills the width, so that several can share an axis."""
     columns = max(1, width - _MARGIN)
     for rank, (compute, sending) in enumerate(zip(lanes.compute, lanes.sending, strict=True)):
+        yield from [Text()] * is_roomy
         for name, spans, look in (("compute", compute, _COMPUTE), ("send", sending, _SEND)):
             label = f"{f'rank {rank}' * (name == 'compute'):7}{name:>7} "
             yield Text(label, theme.MUTED) + _lane(spans, lanes.ms, ms / columns, columns, look)
@@ -33,8 +34,11 @@ def ranks(lanes: Lanes, ms: float, width: int) -> Iterator[Text]:
 
 def axis(ms: float, width: int) -> Text:
     columns = max(1, width - _MARGIN)
-    ticks = (f"└{ms * at / columns:.3g}" for at in range(0, columns - 6, _TICK))
-    return Text(f"{'ms':>14} " + "".join(each.ljust(_TICK) for each in ticks).rstrip(), theme.MUTED)
+    line = f"{'ms':>14} "
+    for tick in ticks(0, ms, columns // _TICK):
+        at, label = _MARGIN + round(tick / ms * columns), f"└{tick:g}"
+        line = line.ljust(at) + label if at + len(label) <= width else line
+    return Text(line, theme.MUTED)
 
 
 def _lane(spans: Spans, end: float, step: float, columns: int, look: tuple[str, str, str]) -> Text:
