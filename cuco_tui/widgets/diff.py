@@ -36,6 +36,7 @@ class DiffView(Lines):
         super().__init__(id="diff")
         self._view = view
         self._shown: tuple[int, int | None] | None = None
+        self._looks: object = None
         self._preface: list[Text] = []
         self._runs: list[list[Pair] | int] = []
         self._rows: list[Row] = []
@@ -45,16 +46,19 @@ class DiffView(Lines):
     def show(self, candidate: Candidate | None) -> None:
         if candidate is None:
             self.border_title, self.border_subtitle = "3 Diff", ""
-            self._shown, self._preface, self._runs = None, [], []
+            self._shown, self._looks, self._preface, self._runs = None, None, [], []
             self.on_resize()
             return
         base, word = self._view.base_of(candidate)
         base = base if base and base.has_code and base.id != candidate.id else None
-        self._preface = self._introduce(candidate)
+        preface, shown = self._introduce(candidate), (candidate.id, base and base.id)
+        if (looks := (preface, shown, word, candidate.has_code)) == self._looks:
+            return
+        self._preface, self._looks = preface, looks
         self._runs = self._compare(base and base.id, candidate.id) if candidate.has_code else []
         self._label(candidate, base, word)
         self.on_resize()
-        if self._shown != (shown := (candidate.id, base and base.id)):
+        if self._shown != shown:
             self._shown, self._slid = shown, 0
             self.action_move(-len(self._rows) - round(self.scroll_y))
 
