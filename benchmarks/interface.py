@@ -52,7 +52,10 @@ def pad(store, count):
             store.finish(number, Outcome(Finding("mismatch", "made up"), log="made up\n" * 50))
         else:
             ms = seed.measurement.timing.ms
-            store.finish(number, Outcome(measurements=[measurement([ms / chance.uniform(0.8, 1.3)] * 3, [ms] * 3)]))
+            store.finish(
+                number,
+                Outcome(measurements=[measurement([ms / chance.uniform(0.8, 1.3)] * 3, [ms] * 3)]),
+            )
             store.change(number, git_commit=seed.commit)
             store.db.insert("merges", {"candidate": number, "git_commit": tip})
             parents.append(number)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
+from cuco_tui.tally import Tally
 from engine.errors import as_cuco_errors
 from engine.session import standings
 from engine.session.liveness import has_engine, live_progress
@@ -17,9 +18,9 @@ BASES = ("parent", "seed", "marked")
 
 
 class Snapshot:
-    """The store at one moment."""
+    """The store as it was last read."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, tally: Tally) -> None:
         self.setup, self.progress = store.setup, live_progress(store)
         with store.transaction("DEFERRED"):
             self.candidates, self.controls = store.candidates(), store.controls()
@@ -27,20 +28,13 @@ class Snapshot:
             events = store.journal.events(after=store.journal.latest() - 1)
         self.last_event: Event | None = events[-1] if events else None
         self.spent_usd = 0.0  # the rules call no model
-        self.by_id = {each.id: each for each in self.candidates}
-        self.queue = standings.queue(self.candidates)
+        tally.update(self.candidates, self.controls.islands, self.setup.config.search.islands)
+        self.by_id, self.queue, self.boards = tally.by_id, tally.queue, tally.boards
+        self.tried = tally.tried
         self.awaiting = [each for each in self.queue if each.stage is Status.AWAITING]
-
-    @cached_property
-    def boards(self) -> list[list[Candidate]]:
-        founded = self.setup.config.search.islands
-        return standings.islands(self.candidates, self.controls.islands, founded)
-
-    @cached_property
-    def done(self) -> int:
-        """How much of the budget is behind us."""
-        counted = sum(each.is_counted for each in self.candidates)
-        return counted - sum(each.is_counted for each in self.queue)
+        self.done = tally.counted - sum(each.is_counted for each in self.queue)
+        # All that the lists and pages show depends on this; the header has more.
+        self.gist = tally.revision, self.controls, self.progress.state, self.progress.limit
 
     @cached_property
     def baseline(self) -> Candidate:
@@ -63,8 +57,8 @@ class SessionView:
     def __init__(self, store: Store, on_change: Callable[[], None]) -> None:
         self.store, self.on_change = store, on_change
         self.base, self.marked = "parent", 0
-        self._version = store.db.version()
-        self.now = Snapshot(store)
+        self._version, self._tally = store.db.version(), Tally()
+        self.now = Snapshot(store, self._tally)
         self._thread = ThreadPoolExecutor(1)
 
     def close(self) -> None:
@@ -77,7 +71,7 @@ class SessionView:
         """It costs microseconds if nothing has changed."""
         version, is_live = self.store.db.version(), self.now.progress.state.is_live
         if version != self._version or (is_live and not has_engine(self.store)):
-            self._version, self.now = version, Snapshot(self.store)
+            self._version, self.now = version, Snapshot(self.store, self._tally)
             self.on_change()
 
     async def act(self, action: Action) -> str:

@@ -33,15 +33,24 @@ def attach(session: str | None) -> None:
 
 def open_interface(session: str | None) -> None:
     """With no session named, the newest, or else the screen that starts one."""
+    import gc
+
+    # All that is imported, and a long session's candidates, live until the end. Left to itself,
+    # the collector would walk them again and again, in pauses that a person notices.
+    gc.disable()
     from cuco_tui.app import CucoApp
-    from cuco_tui.cli.output import print_line
     from engine.session.project import Project
 
     app = CucoApp(Project.find(), session)
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
     app.run()
     if app.failure:
         raise app.failure
     if farewell := app.farewell():
+        from cuco_tui.cli.output import print_line
+
         print_line(farewell, stderr=True)
     if app.return_code:
         raise click.exceptions.Exit(app.return_code)

@@ -30,11 +30,11 @@ class HelpPage(Page):
     def hints(self) -> Hints:
         return ("j k", "scroll"), ("G", "the end, where the dimensions are")
 
-    def on_resize(self) -> None:
+    def on_mount(self) -> None:
         left, right = Group(*_keys()), Group(*_words())
         both = Table.grid(padding=(0, 4))
         both.add_row(left, right)
-        is_wide = self.size.width >= _TWO_COLUMNS
+        is_wide = self.app.size.width >= _TWO_COLUMNS
         self.query_one(Document).show(both if is_wide else Group(left, right))
 
 

@@ -41,6 +41,7 @@ class MainScreen(SteeringScreen):
         self._diff = DiffView(view)
         self._list: CandidateRows = self._directives  # the one that had the focus last
         self._is_following = True
+        self._gist: object = None
 
     def body(self) -> ComposeResult:
         self._directives.border_title, self._islands.border_title = "1 Directives", "2 Islands"
@@ -72,6 +73,10 @@ class MainScreen(SteeringScreen):
         return [*self.steering_hints(), *common, *_LOOKING, *_STEERING, *pause, ("/", "filter")]
 
     def reload(self) -> None:
+        view = self.view
+        if (gist := (view.now.gist, self.query_text, view.base, view.marked)) == self._gist:
+            return
+        self._gist = gist
         for each in (self._directives, self._islands):
             each.query_text = self.query_text
             each.reload()

@@ -14,7 +14,7 @@ Keep = Callable[[Candidate], bool] | None
 class Entry(NamedTuple):
     candidate: Candidate | None  # None for a section's title
     section: int = 0
-    figure: int = 0  # a count or a rank
+    figure: int = 0  # a count
     guide: str = ""
 
 
@@ -41,6 +41,10 @@ class CandidateRows(Rows[Entry]):
 
     def reload(self) -> None:
         self.show(self.entries(matcher(self.query_text) if self.query_text.strip() else None))
+
+    def looks(self, row: Entry) -> Hashable:
+        now = self.now
+        return row, now.champion, now.controls.rules, now.progress.state.is_live, self.id_width
 
     def key_of(self, row: Entry) -> Hashable | None:
         return row.candidate and (row.section, row.candidate.id)

@@ -1,13 +1,15 @@
 """The directive table: what is about to run, then each directive tried, best first."""
 
+from collections.abc import Hashable
+
 from rich.text import Text
 
 from cuco_tui import theme
+from cuco_tui.tally import by_directive
 from cuco_tui.view import SessionView
 from cuco_tui.widgets import cells
 from cuco_tui.widgets.candidates import CandidateRows, Entry, Keep
-from engine.session.records import Candidate, Status
-from engine.space.directive import Directive
+from engine.session.records import Candidate
 
 _ROOMY, _WIDE = 72, 100
 
@@ -21,24 +23,20 @@ class DirectiveTable(CandidateRows):
         self.ticked: set[int] = set()
 
     def entries(self, keep: Keep) -> list[Entry]:
-        upcoming = {each.id for each in self.now.queue}
-        self.ticked &= upcoming
-        groups: dict[Directive | None, list[Candidate]] = {}
-        for each in filter(keep, self.now.candidates):
-            if each.id not in upcoming and each.stage is not Status.WITHDRAWN:
-                groups.setdefault(each.directive, []).append(each)
-        tried = [
-            Entry(min(group, key=_standing), figure=sum(bool(each.finished) for each in group))
-            for group in groups.values()
-        ]
-        tried.sort(key=lambda entry: _standing(entry.candidate) if entry.candidate else ())
-        self._label(sum(bool(entry.figure) for entry in tried))
-        return [*map(Entry, filter(keep, self.now.queue)), *tried]
+        self.ticked &= {each.id for each in self.now.queue}
+        tried = by_directive(filter(keep, self.now.candidates)) if keep else self.now.tried
+        self._label(sum(bool(count) for _, count in tried))
+        upcoming = map(Entry, filter(keep, self.now.queue))
+        return [*upcoming, *(Entry(best, figure=count) for best, count in tried)]
+
+    def looks(self, row: Entry) -> Hashable:
+        return super().looks(row), row.candidate and row.candidate.id in self.ticked
 
     def tick(self) -> None:
         """Chooses several for one decision."""
         if self.selected and self.selected in self.now.queue:
             self.ticked ^= {self.selected.id}
+            self.refresh()
         self.action_move(1)
 
     def draw_heading(self, width: int) -> Text:
@@ -86,8 +84,3 @@ class DirectiveTable(CandidateRows):
         waiting = len(self.now.awaiting)
         counts = {"to approve": waiting, "next": len(self.now.queue) - waiting, "tried": tried}
         self.border_subtitle = ", ".join(f"{n} {word}" for word, n in counts.items() if n)
-
-
-def _standing(candidate: Candidate) -> tuple[float, bool, int]:
-    shown = candidate.measurement.score if candidate.measurement and not candidate.is_vetoed else 0
-    return -(candidate.score or shown * 1e-6), not candidate.finished, candidate.id

@@ -21,14 +21,12 @@ class IslandBoards(CandidateRows):
         most = max(_FEWEST_SHOWN, self.rows_in_sight // len(boards) - 1)
         entries = []
         for island, board in enumerate(boards):
-            ranks = list(enumerate(sorted(board, key=lambda each: each.score is None), 1))
-            shown = [(rank, each) for rank, each in ranks if keep is None or keep(each)]
-            if keep is None and not self.shows_all:
-                # The cursor must not slip onto another when its candidate is overtaken.
-                held = [pair for pair in shown[most:] if self._is_under_cursor(island, pair[1])]
-                shown = shown[: most - len(held)] + held
+            shown = list(filter(keep, board)) if keep or self.shows_all else board[:most]
+            # The cursor must not slip onto another when its candidate is overtaken.
+            if not keep and (held := self._under_cursor(island)) and held not in shown:
+                shown[-1:] = [held] if held in board else shown[-1:]
             entries.append(Entry(None, island, len(board)))
-            entries += [Entry(each, island, rank) for rank, each in shown]
+            entries += [Entry(each, island) for each in shown]
         return entries
 
     def on_resize(self) -> None:
@@ -39,7 +37,11 @@ class IslandBoards(CandidateRows):
         if each is None:
             return self._title(row.section, row.figure, width)
         text = Text.assemble(cells.mark(each, now), (f" {each.id:{self.id_width}}", theme.MUTED))
-        text += Text(f" {cells.ms(each):>6}" * (width >= _WITH_TIMES)) + cells.speed_up(each, now) + Text(" ")
+        text += (
+            Text(f" {cells.ms(each):>6}" * (width >= _WITH_TIMES))
+            + cells.speed_up(each, now)
+            + Text(" ")
+        )
         if width >= _WITH_BARS and now.champion:
             share = (each.score or 0) / (now.champion.score or 1)
             colour = theme.YELLOW if now.is_champion(each) else theme.GREEN
@@ -50,11 +52,14 @@ class IslandBoards(CandidateRows):
 
     def _title(self, island: int, count: int, width: int) -> Text:
         rules = (each for each in self.now.controls.rules if each.island == island)
-        text = Text.assemble((f"Island {island}", theme.HEADING), (f" · {count} ranked", theme.MUTED))
+        text = Text.assemble(
+            (f"Island {island}", theme.HEADING), (f" · {count} ranked", theme.MUTED)
+        )
         for each in rules:
             sign, colour = ("=", theme.YELLOW) if each.kind == "pin" else ("≠", theme.RED)
             text.append(f" {each.dimension * (width >= _WITH_BARS)}{sign}{each.value}", colour)
         return text
 
-    def _is_under_cursor(self, island: int, candidate: Candidate) -> bool:
-        return self.current is not None and self.key_of(self.current) == (island, candidate.id)
+    def _under_cursor(self, island: int) -> Candidate | None:
+        is_here = self.current and self.current.section == island
+        return self.now.by_id[self.selected.id] if is_here and self.selected else None

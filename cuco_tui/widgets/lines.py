@@ -63,15 +63,18 @@ class Document(Lines):
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
         self._content: RenderableType = ""
+        self._laid_out_for = 0  # columns
         self._lines: Sequence[Text] = ()
 
     def show(self, content: RenderableType) -> None:
-        self._content = content
+        self._content, self._laid_out_for = content, 0
         self.on_resize()
 
     def on_resize(self) -> None:
-        console = self.app.console
-        options = console.options.update(width=max(10, self.columns), height=None)
+        if self.columns in (0, self._laid_out_for):
+            return
+        console, self._laid_out_for = self.app.console, self.columns
+        options = console.options.update(width=self.columns, height=None)
         self._lines = [
             Text.assemble(*((part.text, part.style or "") for part in line))
             for line in console.render_lines(self._content, options, pad=False)

@@ -5,13 +5,14 @@ from typing import Generic, TypeVar
 
 from rich.text import Text
 from textual import events
+from textual.cache import LRUCache
 from textual.message import Message
 from textual.strip import Strip
 
 from cuco_tui import theme
 from cuco_tui.widgets.lines import Lines
 
-R = TypeVar("R")
+R = TypeVar("R", bound=Hashable)
 
 
 class Moved(Message):
@@ -26,6 +27,7 @@ class Rows(Lines, Generic[R]):
         super().__init__(id=id)
         self.rows: Sequence[R] = ()
         self.cursor = 0
+        self._drawn: LRUCache[Hashable, Strip] = LRUCache(256)
 
     def key_of(self, row: R) -> Hashable | None:
         """None for a row that the cursor passes over."""
@@ -33,6 +35,10 @@ class Rows(Lines, Generic[R]):
 
     def draw_row(self, row: R, width: int) -> Text:
         raise NotImplementedError
+
+    def looks(self, row: R) -> Hashable:
+        """All that its drawing depends on."""
+        return row
 
     def draw_heading(self, width: int) -> Text:
         return Text()
@@ -58,10 +64,11 @@ class Rows(Lines, Generic[R]):
             if (found := next((i for i in indexes if self._holds(i)), None)) is not None:
                 index = found
                 break
+        for each in (self.cursor, index):
+            self.refresh_line(each + self.HAS_HEADING)
         self.cursor = index
         if reveal:
             self.reveal()
-        self.refresh()
 
     def reveal(self) -> None:
         """With the row above it, which may be its section's title."""
@@ -87,8 +94,15 @@ class Rows(Lines, Generic[R]):
         index = y - self.HAS_HEADING + round(self.scroll_y)
         if index >= len(self.rows):
             return self.strip(Text(f" {self.EMPTY}" if index == 0 else "", theme.MUTED))
-        text = self.draw_row(self.rows[index], self.columns - 1)
-        if index != self.cursor or not self._holds(index):
+        row, is_cursor = self.rows[index], index == self.cursor and self._holds(index)
+        key = self.looks(row), self.columns, is_cursor, is_cursor and self.has_focus
+        if (strip := self._drawn.get(key)) is None:
+            strip = self._drawn[key] = self._strip_of(row, is_cursor)
+        return strip
+
+    def _strip_of(self, row: R, is_cursor: bool) -> Strip:
+        text = self.draw_row(row, self.columns - 1)
+        if not is_cursor:
             return self.strip(Text(" ") + text)
         if not self.has_focus:
             return self.strip(Text.assemble(("▏", theme.MUTED), text), theme.IDLE_CURSOR)

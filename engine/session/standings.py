@@ -49,13 +49,16 @@ def islands(candidates: Sequence[Candidate], count: int, founded: int) -> list[l
     boards: list[list[Candidate]] = [[] for _ in range(count)]
     first = founder(candidates)
     for each in ranked(candidates):
-        homes: Iterable[int | None] = (each.island,)
-        if each.visits or each is first:
-            homes = {each.island, *each.visits, *(range(founded) if each is first else ())}
-        for home in homes:
-            if home is not None and home < count:
+        for home in homes(each, founded if each is first else 0):
+            if home < count:
                 boards[home].append(each)
     return boards
+
+
+def homes(candidate: Candidate, founded: int) -> Iterable[int]:
+    """Its islands, given how many it is the founder of."""
+    own = () if candidate.island is None else (candidate.island,)
+    return {*own, *candidate.visits, *range(founded)} if candidate.visits or founded else own
 
 
 def queue(candidates: Iterable[Candidate]) -> list[Candidate]:
