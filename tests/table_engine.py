@@ -1,15 +1,22 @@
-"""The real engine as a detached process, but with the table's times, at a pace that a test sets."""
+"""The real engine as a detached process, but with the table's times, at a pace that a test sets.
+
+With `cuco` as its first argument it is the command instead, on the same table.
+"""
 
 import os
+import signal
+import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from engine.evaluate import choose
 from engine.evaluate.process import Processes
-from engine.session import daemon
-from tests.table import TableCascade, lacking_on
+from engine.session import daemon, lifecycle
+from tests.table import GPU, TableCascade, lacking_on
 
 PACE = "CUCO_TEST_PACE"
+COMMAND = sys.executable, "-P", "-m", "tests.table_engine"
 
 
 class Pace:
@@ -30,6 +37,17 @@ class Pace:
     def take(self, seconds):
         self._write("seconds", seconds)
 
+    def move_to(self, hardware):
+        """Cascades that open from now on have this in their measurement key."""
+        self._write("hardware", hardware)
+
+    def hardware(self):
+        return self._read("hardware", GPU.name)
+
+    def deafen(self):
+        """Evaluations cannot be interrupted, like a call that is stuck in the driver."""
+        self._write("deaf", "yes")
+
     def started(self):
         """The directive of each evaluation that began, as text."""
         return self._started.read_text().splitlines()
@@ -38,6 +56,8 @@ class Pace:
         return self._read("ended", "").splitlines()
 
     def run(self, name, processes):
+        if self._read("deaf", ""):
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
         self._append("started", name)
         number = len(self.ended())
         if number >= int(self._read("allowed", 10**9)):
@@ -63,6 +83,7 @@ class PacedCascade(TableCascade):
     def __init__(self, workload, placing, *_):
         super().__init__(workload, lacking_on(placing))
         self._pace, self._processes = Pace(os.environ[PACE]), Processes()
+        self.key = replace(self.key, hardware=self._pace.hardware())
 
     def evaluate(self, source, to_beat, trusted):
         self._pace.run(self.directive_of(source), self._processes)
@@ -74,4 +95,10 @@ class PacedCascade(TableCascade):
 
 if __name__ == "__main__":
     choose.open_cascade = PacedCascade
-    daemon.main()
+    if sys.argv[1] == "cuco":
+        from cuco_tui.cli import main
+
+        lifecycle.ENGINE = COMMAND
+        main(sys.argv[2:])
+    else:
+        daemon.main()
