@@ -1,12 +1,8 @@
 """The referee's side of the cascade, against worker processes that cheat in known ways."""
 
 import re
-import secrets
-import shlex
-import sys
 import threading
 import time
-from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +19,7 @@ from engine.evaluate.results import Limit, Timing
 from engine.evaluate.target import Target
 from engine.space.directive import Backend
 from engine.workload.load import load_workload
+from tests.stand_in_builder import StandInBuilder
 from tests.table import GPU
 
 MANIFEST = """
@@ -32,38 +29,6 @@ check = [{ rows = { from = 3, to = 99, step = 2 } }]
 outputs.y = { tolerance = 0, reference_tolerance = 1e-6 }
 """
 REFERENCE = "def reference(shape, inputs):\n    return [{'y': 2 * own['x']} for own in inputs]\n"
-
-
-class StandInBuilder:
-    """Its own toolchain, too. A source "builds" to a file that holds it."""
-
-    def __init__(self, folder):
-        self.folder, self.toolchain, self.env = folder, self, {}
-
-    def environment(self):
-        return self.env
-
-    def candidate(self, workload, source):
-        return self._built(secrets.token_hex(4), source)
-
-    def harness(self):
-        script = Path(__file__).with_name("stand_in_worker.py")
-        return self._built(
-            "harness", f'#!/bin/sh\nexec {shlex.join([sys.executable, str(script)])} "$@"'
-        )
-
-    def plugin(self):
-        return self._built("plugin", "")
-
-    def close(self):
-        pass
-
-    def _built(self, name, text):
-        (self.folder / name).write_text(text)
-        (self.folder / name).chmod(0o755)
-        future = Future()
-        future.set_result(self.folder / name)
-        return future
 
 
 def make_cascade(folder, seed="honest", manifest=MANIFEST, reference=REFERENCE, lacking=None):
