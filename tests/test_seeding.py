@@ -164,6 +164,7 @@ def test_a_bad_file_in_the_inbox_is_reported_once(session):
     session.reach("waiting")
     (INBOX / "folder.cu").mkdir()
     (INBOX / "link.cu").symlink_to("nowhere")
+    (INBOX / "closed.cu").symlink_to("x" * 300)  # even asking what it is fails
     (INBOX / "[red]\udcff.cu").write_bytes(b"\x00\xff")
     (INBOX / "island-9.cu").write_text(faster(session))
     until(lambda: len(session.log("warning")) == 2)

@@ -69,7 +69,7 @@ class Bench:
         evaluator.limit = store.progress().limit
         self._wants_limit &= evaluator.limit is None and store.controls().candidates > 1
         evaluator.prepare(self._workload.seed)
-        self.prepare(standings.queue(store.candidates()))
+        self.prepare()
         if self._wants_limit:
             compute, exchanges = self._probes
             for source in (compute, next(iter(exchanges.values()))):
@@ -77,12 +77,18 @@ class Bench:
         if not self._adopt_seed().measurements:
             self._adopt_generation_zero()
 
-    def prepare(self, queue: Sequence[Candidate]) -> None:
+    def prepare(self) -> None:
         """Code that awaits approval is not even built."""
-        for each in queue:
-            if each.stage is Status.QUEUED and each.has_code and each.id not in self._prepared:
-                self._prepared.add(each.id)
-                self._evaluator.prepare(self._store.source(each.id))
+        store = self._store
+        with store.transaction("DEFERRED"):  # turning review on takes a candidate's code away
+            sources = {
+                each.id: store.source(each.id)
+                for each in standings.queue(store.candidates())
+                if each.stage is Status.QUEUED and each.has_code and each.id not in self._prepared
+            }
+        self._prepared.update(sources)
+        for source in sources.values():
+            self._evaluator.prepare(source)
 
     def calibrate(self, queue: Sequence[Candidate]) -> bool:
         """Takes one of the measurements that come before the search. False if none is due."""

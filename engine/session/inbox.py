@@ -1,6 +1,7 @@
 """Files saved into `.cuco/inbox/` seed an island. They are only ever read."""
 
 import hashlib
+import os
 import re
 import time
 from contextlib import suppress
@@ -53,7 +54,8 @@ class Inbox(events.FileSystemEventHandler):
         self._due, began = None, self._store.progress().created
         for path in sorted(self._folder.glob(f"[!.]*{Path(self._store.setup.source).suffix}")):
             with suppress(FileNotFoundError):
-                if path.is_file() and path.stat().st_ctime >= began:
+                is_file = os.path.isfile(path)  # noqa: PTH113 (a closed link does not raise)
+                if is_file and path.stat().st_ctime >= began:
                     self._take(path)
 
     def _take(self, path: Path) -> None:

@@ -48,8 +48,8 @@ class Loop:
         bench.set_up()
         while True:
             self._watch.catch_up()
+            bench.prepare()
             queue = standings.queue(self._store.candidates())
-            bench.prepare(queue)
             if bench.calibrate(queue):
                 continue
             if candidate := self._claim():

@@ -24,7 +24,7 @@ class Interruption(BaseException):
 class Watch:
     def __init__(self, store: Store, planner: Planner, inbox: Inbox) -> None:
         self._store, self._planner, self._inbox = store, planner, inbox
-        self._version = store.db.version()
+        self._version: int | None = store.db.version()
         self._is_armed = False
         signal.signal(signal.SIGUSR1, self._on_signal)
 
@@ -71,6 +71,7 @@ class Watch:
                     self.catch_up(number)
         except BaseException as error:  # noqa: BLE001 (the main thread raises it)
             trouble.append(error)
+            self._version = None  # if the work ends first, the next must still hear of it
             while not done.is_set():  # a finaliser, for one, swallows what is raised in it
                 signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
                 done.wait(_INSIST_SECONDS)
