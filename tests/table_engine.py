@@ -12,7 +12,7 @@ from pathlib import Path
 
 from engine.evaluate import choose
 from engine.evaluate.process import Processes
-from engine.session import daemon, lifecycle
+from engine.session import daemon, database, lifecycle
 from tests.table import GPU, TableCascade, lacking_on
 
 PACE = "CUCO_TEST_PACE"
@@ -47,6 +47,13 @@ class Pace:
     def deafen(self):
         """Evaluations cannot be interrupted, like a call that is stuck in the driver."""
         self._write("deaf", "yes")
+
+    def go_remote(self):
+        """Engines that start from now on take every folder to be on a network file system."""
+        self._write("remote", "yes")
+
+    def is_remote(self):
+        return bool(self._read("remote", ""))
 
     def started(self):
         """The directive of each evaluation that began, as text."""
@@ -95,6 +102,8 @@ class PacedCascade(TableCascade):
 
 if __name__ == "__main__":
     choose.open_cascade = PacedCascade
+    if Pace(os.environ[PACE]).is_remote():
+        database.on_network = lambda folder, mounts: True
     if sys.argv[1] == "cuco":
         from cuco_tui.cli import main
 

@@ -75,14 +75,13 @@ def resume(
 ) -> None:
     """Go on with a paused, stopped, dead or finished session."""
     from cuco_tui.cli.output import print_line
-    from engine.session.lifecycle import resuming
-    from engine.session.liveness import live_progress
+    from engine.session.lifecycle import goes_on, resuming
     from engine.steer.settings import set_budget
 
     manner, store = choose_manner(headless, detach), open_store(session)
     if candidates is not None or budget is not None:
         print_line(set_budget(store, candidates, budget), stderr=True)
-    if live_progress(store).state.is_live and not headless:
+    if goes_on(store) and not headless:
         print_line(f"{store.setup.name} is already running", stderr=True)
     else:
         with resuming(store) as lock:

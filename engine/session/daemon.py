@@ -14,6 +14,7 @@ from engine.session.gitrepo import GitRepo
 from engine.session.guard import guarded
 from engine.session.history import History
 from engine.session.inbox import Inbox
+from engine.session.liveness import beating
 from engine.session.loop import Loop
 from engine.session.planner import Planner
 from engine.session.project import Project
@@ -24,7 +25,7 @@ from engine.session.watch import Watch
 
 def run_engine(store: Store, observer: Observer) -> None:
     """Call it on the main thread, with the engine's lock held."""
-    with recording_failure(store):
+    with beating(store.path), recording_failure(store):
         store.set_engine(os.getpid())  # whoever launched it may have been killed before saying so
         _run(store, observer)
 

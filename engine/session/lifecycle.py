@@ -13,7 +13,7 @@ from pathlib import Path
 
 from engine.errors import CucoError
 from engine.session.ending import record_end, recording_failure
-from engine.session.liveness import EngineLock, has_engine, live_progress
+from engine.session.liveness import EngineLock, beat, check_not_elsewhere, has_engine, live_progress
 from engine.session.records import HALTED, State
 from engine.session.store import Store
 
@@ -47,10 +47,12 @@ def launch(store: Store, lock: EngineLock) -> None:
 @contextmanager
 def resuming(store: Store) -> Iterator[EngineLock]:
     """Run or launch the engine within the block."""
-    # An engine that has recorded its end may still be leaving.
-    _wait(lambda: not has_engine(store) or store.progress().state.is_live, _EXIT_SECONDS)
+    # An engine that has been asked to end, or has recorded its end, may still be leaving.
+    _wait(lambda: not has_engine(store) or goes_on(store), _EXIT_SECONDS)
     with closing(EngineLock(store.path)) as lock:
         with store.transaction():
+            check_not_elsewhere(store)
+            beat(store.path)
             if (before := store.progress()).state.is_live:
                 store.journal.report("warning", f"the engine (pid {before.pid}) had died")
             store.change_controls(halt=None)
@@ -60,8 +62,13 @@ def resuming(store: Store) -> Iterator[EngineLock]:
         yield lock
 
 
+def goes_on(store: Store) -> bool:
+    """It has an engine, and no one has asked that to end."""
+    return not store.controls().halt and live_progress(store).state.is_live
+
+
 def resume_detached(store: Store) -> str:
-    if live_progress(store).state.is_live:
+    if goes_on(store):
         return f"{store.setup.name} is already running"
     with resuming(store) as lock:
         launch(store, lock)

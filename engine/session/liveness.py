@@ -1,8 +1,16 @@
-"""Whether a session has an engine. One that was killed cannot say so, but lets go of its lock."""
+"""Whether a session has an engine. One that was killed cannot say so, but lets go of its lock.
+
+Some network file systems keep locks within a host. So an engine also keeps touching its lock's
+file, and on other hosts counts as alive until that has stopped for a while.
+"""
 
 import fcntl
 import os
+import socket
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +19,7 @@ from engine.session.records import Progress, State
 from engine.session.store import Store
 
 _LOCK = "engine.lock"
+_BEAT_SECONDS, _SILENCE_SECONDS = 2, 30
 DIED = "the engine died"
 
 
@@ -34,15 +43,45 @@ class EngineLock:
         os.close(self.descriptor)
 
 
+def beat(store: Path) -> None:
+    with suppress(OSError):  # a file server that is away may be back for the next one
+        os.utime(store.with_name(_LOCK))
+
+
+@contextmanager
+def beating(store: Path) -> Iterator[None]:
+    ended = threading.Event()
+
+    def keep_beating() -> None:
+        while not ended.wait(_BEAT_SECONDS):
+            beat(store)
+
+    threading.Thread(target=keep_beating, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+
+
+def check_not_elsewhere(store: Store) -> None:
+    if _beats_elsewhere(store):
+        raise InputError(
+            f"session {store.setup.name} already has an engine, on {store.progress().host}",
+            "Watch it with `cuco attach`, or end it with `cuco stop`. If it has died, try again "
+            f"in {_SILENCE_SECONDS} s.",
+        )
+
+
 def has_engine(store: Store) -> bool:
     try:
         descriptor = os.open(store.path.with_name(_LOCK), os.O_RDONLY)
     except FileNotFoundError:
         return False
     try:
-        return not _try_lock(descriptor, fcntl.LOCK_SH)
+        is_locked = not _try_lock(descriptor, fcntl.LOCK_SH)
     finally:
         os.close(descriptor)
+    return is_locked or _beats_elsewhere(store)
 
 
 def live_progress(store: Store) -> Progress:
@@ -51,6 +90,14 @@ def live_progress(store: Store) -> Progress:
     if progress.state.is_live and not has_engine(store) and store.progress() == progress:
         return replace(progress, state=State.STOPPED, reason=DIED, activity=None, has_died=True)
     return store.progress() if progress.state.is_live else progress
+
+
+def _beats_elsewhere(store: Store) -> bool:
+    progress = store.progress()
+    if not progress.state.is_live or progress.host == socket.gethostname():
+        return False
+    with store.path.with_name(_LOCK).open("rb") as file:  # NFS refreshes its times on opening
+        return time.time() - os.fstat(file.fileno()).st_mtime < _SILENCE_SECONDS
 
 
 def _try_lock(descriptor: int, kind: int) -> bool:

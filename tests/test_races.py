@@ -1,0 +1,73 @@
+"""A person acts at the engine's least convenient moment."""
+
+import signal
+
+import psutil
+import pytest
+
+from engine.config import Review
+from engine.session import lifecycle
+from engine.session.records import State
+from engine.steer import review, settings
+from tests.conftest import open_store, until
+from tests.sessions import session_fixture  # noqa: F401
+from tests.table import TableCascade
+
+
+def test_review_is_turned_on_while_builds_are_started(session, monkeypatch):
+    """That takes away the code of those that are queued."""
+
+    def prepare(cascade, source, is_probe=False):
+        with open_store() as store:
+            if (queued := store.find(source)) and queued.id == 3:
+                settings.set_review(store, Review.DIRECTIVES)
+
+    def approve_all(observer, reason):
+        with open_store() as store:
+            review.approve(store, review.awaiting(store))
+
+    monkeypatch.setattr(TableCascade, "prepare", prepare)
+    monkeypatch.setattr("cuco_tui.cli.progress.LiveProgress.waiting", approve_all)
+    session.start(candidates=5, manner="--headless")
+    assert session.steering() == ["set review to directives", "approved #3, #4, #5"]
+    assert session.order() == [1, 2, 3, 4, 5]
+
+
+def test_a_pause_is_not_lost_when_the_work_ends_first(session, monkeypatch):
+    adopt_seed, heard = TableCascade.adopt_seed, []
+
+    def end_as_it_comes(cascade):
+        with open_store() as store:
+            store.change_controls(halt=State.PAUSED)
+        before = signal.signal(signal.SIGUSR1, lambda *_: heard.append(True))
+        until(lambda: heard)
+        signal.signal(signal.SIGUSR1, before)
+        return adopt_seed(cascade)
+
+    monkeypatch.setattr(TableCascade, "adopt_seed", end_as_it_comes)
+    monkeypatch.setattr(TableCascade, "evaluate", lambda *_: until(lambda: False))
+    session("run", "moe", "--link", "pcie", "--headless", code=3)  # generation 0 follows at once
+    assert (session.order(), session.ids("queued")) == ([1], [2])
+
+
+@pytest.mark.parametrize("by_command", [False, True])
+def test_a_resume_is_not_lost_to_a_pause_under_way(session, monkeypatch, by_command):
+    session.hold(candidates=5)
+    engine, wait = psutil.Process(session.status()["pid"]), lifecycle._wait
+    with open_store() as store, store.transaction():  # so that it is not frozen holding the store
+        engine.suspend()
+        until(lambda: engine.status() == psutil.STATUS_STOPPED)
+        store.change_controls(halt=State.PAUSED)
+
+    def wake_and_wait(*arguments):
+        engine.resume()
+        return wait(*arguments)
+
+    monkeypatch.setattr(lifecycle, "_wait", wake_and_wait)
+    if by_command:
+        session("resume", "--detach")
+    else:
+        session.read(lifecycle.resume_detached)
+    assert session.log("paused", "resume") == ["paused: a person asked for it", "resumed"]
+    session.pace.release()
+    session.reach("finished")
