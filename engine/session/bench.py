@@ -75,7 +75,7 @@ class Bench:
             for source in (compute, next(iter(exchanges.values()))):
                 evaluator.prepare(source, is_probe=True)
         if not self._adopt_seed().measurements:
-            self._adopt_generation_zero()
+            self._restore_baseline()
 
     def prepare(self) -> None:
         """Code that awaits approval is not even built."""
@@ -143,17 +143,23 @@ class Bench:
             self._record(SEED_ID, outcome)
         return outcome
 
-    def _adopt_generation_zero(self) -> None:
-        """Where the seed is not timed, the first program to pass becomes the baseline."""
-        if (zero := standings.baseline(self._store.candidates(), Origin.FAST_PATH)) is None:
-            return
-        if zero.admitted:
-            outcome = self._judge(zero, "restoring the baseline")
+    def _restore_baseline(self) -> None:
+        """Where the seed is not timed, the first program to pass becomes the baseline. That is
+        generation 0, unless a person's ran while there was none."""
+        _, *others = self._store.candidates()
+        passed = [each for each in others if each.stage in (Status.VERIFIED, Status.UNCHECKED)]
+        zero = standings.baseline(others, Origin.FAST_PATH)
+        first = min(passed, key=lambda each: each.finished or 0, default=None)
+        if zero and not zero.admitted and first in (None, zero):
+            self._adopt_generation_zero(zero)
+        elif first:
+            outcome = self._judge(first, "restoring the baseline")
             if outcome.failure:
-                cause = f"generation 0, the baseline, no longer passes: {outcome.failure.message}"
+                cause = f"#{first.id}, the baseline, no longer passes: {outcome.failure.message}"
                 raise MachineError(cause, "Run `cuco doctor`, then `cuco resume`.", outcome.log)
-            self._keep(zero, outcome)
-            return
+            self._keep(first, outcome)
+
+    def _adopt_generation_zero(self, zero: Candidate) -> None:
         self._store.change(zero.id, status=Status.RUNNING)
         self.evaluate(zero)
         if not self._store.candidate(zero.id).admitted:
