@@ -1,13 +1,14 @@
 """A person's own candidates: by command, through the inbox, and from an editor."""
 
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 
 from engine.space.presets import PRESETS
-from tests.conftest import git, until
-from tests.sessions import session_fixture, with_comment  # noqa: F401
+from tests.conftest import ROOT, git, until
+from tests.sessions import Session, session_fixture, with_comment  # noqa: F401
 
 INBOX = Path(".cuco/inbox")
 
@@ -111,11 +112,41 @@ def test_an_odd_name_and_odd_bytes_reach_git_as_they_are(session):
     session.check_git()
 
 
+SAVES = {
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "bom": lambda text: f"\ufeff{text}",
+    "no last line end": str.rstrip,
+    "a last line of spaces": lambda text: f"{text}\n  \n",
+    "trimmed": lambda text: text.replace(" \n", "\n"),
+}
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_how_an_editor_saves_makes_no_new_program(session, moe, line_end):
+    shutil.copytree(moe.folder, "mine")
+    untidy = moe.seed.replace(";\n", "; \n")
+    Path("mine/seed.cu").write_text(untidy, newline=line_end)
+    session.start(workload="./mine", candidates=2, manner="--headless")
+    for name, save in SAVES.items():
+        Path("saved.cu").write_text(save(untidy), newline="")
+        assert "with #1 (saved.cu is the same code)" in session("seed", "saved.cu"), name
+        session("undo")
+
+    edit = with_comment(untidy, "kernels", "mine")
+    Path("saved.cu").write_text(SAVES["bom"](SAVES["cr"](edit)), newline="")
+    session("seed", "saved.cu")
+    assert session.source(3) == edit.replace("\n", line_end)
+    assert session.candidate(3).family  # the schedule is still the seed's, for the rules to write
+
+
 def test_refusals(session, moe):
     session.prepare("--link", "pcie", results=2)
     session("veto", 3)
     Path("frozen.cu").write_text(f"// mine\n{moe.seed}")
     Path("unclosed.cu").write_text(moe.seed.replace("EVOLVE-BLOCK-END", "", 1))
+    Path("empty.cu").touch()
+    Path("powershell.cu").write_text(moe.seed, "utf-16")
     Path("vetoed.cu").write_text(session.source(3))
     for arguments, words in [
         ((), "Give one of"),
@@ -128,6 +159,8 @@ def test_refusals(session, moe):
         (("--directive", "backend=gin,scope=rail"), "the rules cannot write"),
         (("frozen.cu",), "frozen.cu:1: text outside"),
         (("unclosed.cu",), "unexpected EVOLVE-BLOCK-START"),
+        (("empty.cu",), "empty.cu is empty"),
+        (("powershell.cu",), "save the whole file as UTF-8"),
         (("vetoed.cu", "--island", 2), "is vetoed"),
         ((2,), "on island 0 already"),
         ((99,), "no candidate 99"),
@@ -180,7 +213,7 @@ def test_files_saved_while_paused_are_taken_but_not_older_ones(session, moe):
     (INBOX / "before.cu").write_text(with_comment(moe.seed, "kernels", "for another session"))
     session.prepare(candidates=5)
     source = faster(session)
-    (INBOX / "windows.cu").write_bytes(b"\xef\xbb\xbf" + source.replace("\n", "\r\n").encode())
+    (INBOX / "WINDOWS.CU").write_bytes(b"\xef\xbb\xbf" + source.replace("\n", "\r\n").encode())
     assert len(session.finish()) == 5
     assert [session.source(each.id) for each in yours(session)] == [source]
 
@@ -233,3 +266,15 @@ def test_an_edit_that_is_refused_is_not_lost(session, editor, monkeypatch):
     assert session.source(3) == faster(session)
     editor("true")
     assert "nothing was changed" in session.refuses("seed", "--edit", 2)
+
+
+def test_without_generation_zero_the_first_to_pass_stays_the_baseline(cuco, repo, emulator):
+    """On the slow link the seed is not timed, and each resume opens a new cascade."""
+    session, relay = Session(cuco, None), ROOT / "benchmarks/relay"
+    session.start("--profile", "shared-gpu-pcie", workload=relay, candidates=1, manner="--headless")
+    for directive in ("backend=gin,chunks=8", "backend=gin,chunks=2"):
+        session("seed", "--directive", directive)
+        session("resume", "--headless")
+    _, first, second = session.listed()
+    assert first["ms"] != second["ms"]
+    assert (first["score"], second["score"]) == (1, pytest.approx(first["ms"] / second["ms"]))

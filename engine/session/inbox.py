@@ -52,7 +52,8 @@ class Inbox(events.FileSystemEventHandler):
         if not self.is_due():
             return
         self._due, began = None, self._store.progress().created
-        for path in sorted(self._folder.glob(f"[!.]*{Path(self._store.setup.source).suffix}")):
+        suffix, files = Path(self._store.setup.source).suffix.lower(), self._folder.glob("[!.]*")
+        for path in sorted(each for each in files if each.name.lower().endswith(suffix)):
             with suppress(FileNotFoundError):
                 is_file = os.path.isfile(path)  # noqa: PTH113 (a closed link does not raise)
                 if is_file and path.stat().st_ctime >= began:

@@ -1,6 +1,7 @@
 """Turns what a person supplies into a candidate, or says why it cannot be one."""
 
 import hashlib
+import re
 from dataclasses import replace
 
 from engine.errors import InputError
@@ -52,21 +53,40 @@ def from_directive(
 
 def from_code(store: Store, source: str, name: str, rationale: str, parent: int = SEED_ID) -> Draft:
     workload = workload_of(store)
-    source = _with_line_ends_of(workload.seed, source)
-    if (line := first_frozen_change(workload.seed, source, name)) is not None:
-        raise InputError(
-            f"{name}:{line}: text outside the evolve blocks differs from the seed's",
-            "Change only what is between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END.",
-        )
+    source = re.sub(r"\r\n?", "\n", source)
+    _check_frozen_text(workload.seed, source, name)
+    source = _within_seed(workload.seed, source)
     draft = Draft(Origin.PERSON, stated_directive(source), rationale, parent, source=source)
     return replace(draft, family=_family(workload, source, draft.directive))
 
 
-def _with_line_ends_of(seed: str, source: str) -> str:
-    """An editor's choice of line ends, last line or byte-order mark makes no new program."""
-    text = source.removeprefix("\ufeff").replace("\r\n", "\n").rstrip("\r\n")
-    text = text.replace("\n", "\r\n") if "\r\n" in seed else text
-    return "\ufeff" * seed.startswith("\ufeff") + text + seed[len(seed.rstrip("\r\n")) :]
+def _check_frozen_text(seed: str, source: str, name: str) -> None:
+    if find_blocks(seed) and not find_blocks(source, name):
+        raise InputError(
+            f"{name} {'has no evolve blocks' if source.strip() else 'is empty'}",
+            f"Start from `cuco show {SEED_ID} --source`, and save the whole file as UTF-8.",
+        )
+    if (line := first_frozen_change(_trimmed(seed), _trimmed(source), name)) is not None:
+        raise InputError(
+            f"{name}:{line}: text outside the evolve blocks differs from the seed's",
+            "Change only what is between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END.",
+        )
+
+
+def _within_seed(seed: str, source: str) -> str:
+    """Its blocks in the seed's own text, so that what an editor does to line ends, trailing spaces
+    or the byte-order mark makes no new program."""
+    pairs = list(zip(find_blocks(seed), find_blocks(source), strict=True))
+    for old, new in reversed(pairs):
+        line_end = "\r\n" if seed.endswith("\r\n", 0, old.start) else "\n"
+        text = source[new.start : new.end].replace("\n", line_end)
+        is_same = _trimmed(text) == _trimmed(seed[old.start : old.end])
+        seed = seed if is_same else seed[: old.start] + text + seed[old.end :]
+    return seed
+
+
+def _trimmed(text: str) -> str:
+    return "\n".join(line.rstrip(" \t\r") for line in text.split("\n"))
 
 
 def _family(workload: Workload, source: str, directive: Directive | None) -> str | None:
