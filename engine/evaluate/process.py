@@ -19,6 +19,14 @@ _INHERITED = ("PATH", "LD_LIBRARY_PATH")
 _LOG_END_BYTES = 32 * 1024
 
 
+def _has_terminal() -> bool:
+    try:
+        os.close(os.open("/dev/tty", os.O_RDONLY | os.O_NONBLOCK))
+    except OSError:
+        return False
+    return True
+
+
 class Process:
     """Its standard output and error go to a log."""
 
@@ -43,7 +51,10 @@ class Process:
             stderr=subprocess.STDOUT,
             bufsize=0,
             pass_fds=pass_fds,
-            start_new_session=True,
+            # A new session keeps it from our terminal. But Linux shares the processor out by
+            # session, so without a terminal it stays in ours, where `nice` has its effect.
+            start_new_session=(has_terminal := _has_terminal()),
+            process_group=None if has_terminal else 0,
         )
 
     def signal(self, number: int) -> None:
