@@ -25,7 +25,7 @@ from engine.session.project import Project
 from engine.session.records import Origin
 from engine.session.store import Draft
 from engine.workload.load import load_workload
-from tests.terminal import CUCO, Terminal
+from tests.terminal import CUCO, ESCAPE, Terminal
 
 STARTS, ROUNDS, IDLE_SECONDS = 7, 8, 60
 PAGES = {"\r": "Details of", "t": "Timeline", "T": "Lineage", "L": "Events", "?": "Steer"}
@@ -98,7 +98,7 @@ def browse(terminal):
         for key, text in PAGES.items():
             times["pages"].append(key_to_paint(terminal, key, text))
             terminal.watch(0.3)
-            terminal.type("\x1b")
+            terminal.type(ESCAPE)
             terminal.expect("Directives")
     return times
 

@@ -1,5 +1,6 @@
 """The terminal interface: which session is open, and which screen shows it."""
 
+import os
 from collections.abc import Iterable
 from functools import partial
 from typing import ClassVar
@@ -27,7 +28,8 @@ class CucoApp(App[None]):
 
     def __init__(self, project: Project, session: str | None = None) -> None:
         """With no session named, the newest, or else the screen that starts one."""
-        super().__init__()
+        # Textual would otherwise answer NO_COLOR with shades of grey on a black of its own.
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.project = project
         self.failure: CucoError | None = None
         has_one = session or project.session_names()

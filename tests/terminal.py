@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 CUCO = str(Path(sys.executable).with_name("cuco"))
+ESCAPE = "\x1b[27u"  # a bare escape byte and the next key could be read as one
 # A terminal that answers this gets each frame between two marks.
 _ASKS_FOR_SYNC, _HAS_SYNC, _END_OF_FRAME = b"\x1b[?2026$p", b"\x1b[?2026;2$y", b"\x1b[?2026l"
 
@@ -57,6 +58,9 @@ class Terminal:
         """Returns its exit code."""
         self.watch(60)
         return self.process.wait(60)
+
+    def modes(self):
+        return termios.tcgetattr(self._ours)[3]
 
     def hang_up(self):
         """As when an SSH connection drops."""

@@ -1,0 +1,84 @@
+"""How the screens look. After a change that is meant, run pytest with --snapshot-update."""
+
+import time
+
+import pytest
+
+from cuco_tui.app import CucoApp
+from engine.clock.lanes import Lanes
+from engine.doctor import Item
+from engine.session.project import Project
+from engine.session.records import State
+from tests.conftest import open_store
+from tests.pictures import leave_out_web_fonts
+
+SMALL, LARGE = (80, 24), (200, 50)
+NOON = 1_767_268_800
+
+
+@pytest.fixture(autouse=True)
+def the_same_everywhere(monkeypatch):
+    leave_out_web_fonts(monkeypatch.setitem)
+    monkeypatch.setattr(time, "localtime", time.gmtime)
+
+
+def settle(state=None):
+    """Takes out what differs from run to run, and gives the first and the best a timeline."""
+    with open_store() as store:
+        store.db.execute("UPDATE session SET created = ?", NOON)
+        store.db.execute("UPDATE events SET time = ? + 10 * id", NOON)
+        store.db.execute(
+            "UPDATE candidates SET finished = ? + 10 * id, git_commit = printf('%040x', id)"
+            " WHERE finished",
+            NOON,
+        )
+        compute, overlapped = [[(0.1, 0.4), (1.6, 2.8)]] * 2, [[(0.1, 1.6)]] * 2
+        store.set_lanes(1, Lanes("made-up", 4, compute, [[(0.4, 1.6), (2.8, 4)]] * 2))
+        after = Lanes("made-up", 1.8, overlapped, [[(0.2, 0.8), (1, 1.8)]] * 2)
+        store.set_lanes(store.champion().id, after)
+        if state:
+            store.set_state(state, None)
+
+
+@pytest.mark.parametrize(
+    ("size", "keys"),
+    [
+        pytest.param(SMALL, [], id="main"),
+        pytest.param(LARGE, [], id="main-wide"),
+        pytest.param(SMALL, ["2", "z"], id="islands-zoomed"),
+        pytest.param(SMALL, ["slash", *"failed", "enter", "enter"], id="details"),
+        pytest.param(SMALL, ["t"], id="timeline"),
+        pytest.param(SMALL, ["c"], id="chart"),
+        pytest.param(SMALL, ["T"], id="tree"),
+        pytest.param(SMALL, ["L"], id="log"),
+        pytest.param(SMALL, ["question_mark"], id="help"),
+        pytest.param(SMALL, ["p"], id="pins"),
+        pytest.param(SMALL, ["v"], id="veto"),
+    ],
+)
+def test_finished(session, snap_compare, size, keys):
+    session.start(candidates=20, manner="--headless")
+    session("seed", "--preset", "host-overlap")  # the table fails it
+    session("resume", "--headless")
+    session("ban", "issuer=thread")
+    session("pin", "backend=gin", "--island", 1)
+    settle()
+    assert snap_compare(CucoApp(Project.find()), press=keys, terminal_size=size)
+
+
+def test_a_dead_engine_with_directives_to_approve(session, snap_compare):
+    session.start("--review", "directives")
+    session.reach("waiting")
+    session("pause")
+    settle(State.WAITING)
+    assert snap_compare(CucoApp(Project.find()), terminal_size=SMALL)
+
+
+def test_start(repo, snap_compare, monkeypatch):
+    items = [Item("git", True, "2.39"), Item("GPU", False, "none was found", "Use the emulator.")]
+    monkeypatch.setattr("engine.doctor.examine", lambda: items)
+
+    async def examined(pilot):
+        await pilot.app.workers.wait_for_complete()
+
+    assert snap_compare(CucoApp(Project.find()), terminal_size=SMALL, run_before=examined)
