@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import ClassVar
 
+from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
@@ -12,6 +13,7 @@ from textual.screen import Screen
 from cuco_tui import keys, theme
 from cuco_tui.screens.main import MainScreen
 from cuco_tui.screens.session import SessionScreen, complain
+from cuco_tui.typeahead import Typeahead
 from cuco_tui.view import SessionView
 from engine.errors import CucoError, as_cuco_errors
 from engine.session.project import Project
@@ -34,6 +36,7 @@ class CucoApp(App[None]):
         self.failure: CucoError | None = None
         has_one = session or project.session_names()
         self.view = self._open(session) if has_one else None
+        self.typeahead = Typeahead(self, super().on_event)
         self.animation_level = "none"  # each frame would cross an SSH connection
         self.register_theme(theme.THEME)
         self.theme = "ansi-dark" if self.no_color else theme.THEME.name
@@ -44,6 +47,11 @@ class CucoApp(App[None]):
         else:
             self.show_start()
         self.set_interval(_POLL_SECONDS, self._poll)
+        self.run_worker(self.typeahead.run(), group="keys")
+
+    async def on_event(self, event: events.Event) -> None:
+        if not self.typeahead.holds(event):
+            await super().on_event(event)
 
     def on_unmount(self) -> None:
         if self.view:

@@ -14,7 +14,7 @@ from cuco_tui.widgets.diff import DiffView
 from cuco_tui.widgets.directives import DirectiveTable
 from cuco_tui.widgets.footer import Hints
 from cuco_tui.widgets.islands import IslandBoards
-from engine.session.records import Candidate
+from engine.session.records import UNSTARTED, Candidate, Status
 
 _LOOKING = ("t", "timeline"), ("c", "chart"), ("T", "tree"), ("L", "log"), ("d", "diff base")
 _STEERING = ("n", "note"), ("b", "budget"), ("r", "review"), ("u", "undo")
@@ -76,14 +76,26 @@ class MainScreen(SteeringScreen):
         view = self.view
         if (gist := (view.now.gist, self.query_text, view.base, view.marked)) == self._gist:
             return
-        self._gist = gist
+        self._gist, before, place = gist, self._directives.selected, self._directives.cursor
         for each in (self._directives, self._islands):
             each.query_text = self.query_text
             each.reload()
         now = self.view.now
         if self._is_following and (wanted := next(iter(now.awaiting), now.champion)):
             self._directives.go_to(wanted.id)
+        elif before and before.status in UNSTARTED:
+            self._move_on(before, place)
         self._diff.show(self.selected)
+
+    def _move_on(self, before: Candidate, place: int) -> None:
+        """To the next that awaits approval, rather than down the table after a rejected one."""
+        now = self.view.now
+        after = now.by_id[before.id]
+        if before.status is Status.AWAITING and after not in now.awaiting and now.awaiting:
+            later = (each for each in now.awaiting if each.id > before.id)
+            self._directives.go_to(next(later, now.awaiting[0]).id)
+        elif after.stage in (Status.REJECTED, Status.DROPPED):
+            self._directives.place(place)
 
     def go_to(self, number: int) -> None:
         """In whichever list shows it, or else through the filter."""

@@ -21,6 +21,7 @@ class Person:
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
+        await self.app.typeahead.waiting.join()
         await self.pilot.pause()
 
     async def answer(self, text):

@@ -10,6 +10,7 @@ from engine.doctor import Item
 from engine.session.project import Project
 from engine.session.records import State
 from tests.conftest import open_store
+from tests.interface.conftest import Person
 from tests.pictures import leave_out_web_fonts
 
 SMALL, LARGE = (80, 24), (200, 50)
@@ -63,7 +64,8 @@ def test_finished(session, snap_compare, size, keys):
     session("ban", "issuer=thread")
     session("pin", "backend=gin", "--island", 1)
     settle()
-    assert snap_compare(CucoApp(Project.find()), press=keys, terminal_size=size)
+    app = CucoApp(Project.find())
+    assert snap_compare(app, terminal_size=size, run_before=lambda p: Person(p).press(*keys))
 
 
 def test_a_dead_engine_with_directives_to_approve(session, snap_compare):
@@ -79,6 +81,6 @@ def test_start(repo, snap_compare, monkeypatch):
     monkeypatch.setattr("engine.doctor.examine", lambda: items)
 
     async def examined(pilot):
-        await pilot.app.workers.wait_for_complete()
+        await Person(pilot).sees("none was found")
 
     assert snap_compare(CucoApp(Project.find()), terminal_size=SMALL, run_before=examined)

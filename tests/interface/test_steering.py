@@ -24,7 +24,7 @@ async def test_approving_one_several_and_all(session, attached):
         assert session.order() == [1, 2, first]
         assert not session.candidate(second).has_code
 
-        await person.select(second)
+        await person.sees(f"Directive of #{second}")
         await person.press("space", "space", "a")
         await person.sees("5 of 9 tried", "waiting")
         assert session.order()[3:] == [second, third]

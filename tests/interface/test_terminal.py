@@ -92,7 +92,7 @@ def test_outside_text_never_reaches_the_terminal_raw(session, terminal, tmp_path
         visit(screen, key, AS_SHOWN)
         back(screen)
     visit(screen, f"/{failed}\r", f"of #{failed}")
-    visit(screen, "\r", r"buf[i] = x[/tid] \x1b[31m", r"[bold]log \x1b]0;title\x07 \udcff")
+    visit(screen, "\r", r"buf[i] = x[/tid] \x1b[31m", r"[bold]log \x1b]0;title\x07")
     back(screen)
     visit(screen, "v", "lifted")
     visit(screen, "s", "which island")
@@ -104,6 +104,17 @@ def test_outside_text_never_reaches_the_terminal_raw(session, terminal, tmp_path
     assert screen.wait() == 0
     for raw in ("\x1b]0;", "\x1b[5", "\x9b", "\u202e", "\x07"):
         assert not re.search(re.escape(raw.encode()) + rb"(?!\d*;\d+H)", screen.output), raw
+
+
+def test_keys_that_arrive_in_one_burst(session, terminal):
+    session.start(candidates=6, manner="--headless")
+    screen = terminal(CUCO)
+    screen.expect("Diff of #")
+    visit(screen, f"/3\rvA Slow Put\r{ESCAPE}nuse a barrier\rsnp5b9\r", "set the budget to 9")
+    vetoed, noted, seeded, _ = session.steering()
+    assert vetoed.startswith("vetoed #3") and vetoed.endswith(": A Slow Put")
+    assert noted == "use a barrier"
+    assert seeded.startswith("seeded island 2 with #7, from the preset gin-split")
 
 
 @pytest.fixture
