@@ -34,7 +34,10 @@ def attach(session: str | None) -> None:
 def open_interface(session: str | None) -> None:
     """With no session named, the newest, or else the screen that starts one."""
     import gc
+    import os
 
+    # A key waits for the next frame. None is drawn unless something has changed.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
     # All that is imported, and a long session's candidates, live until the end. Left to itself,
     # the collector would walk them again and again, in pauses that a person notices.
     gc.disable()

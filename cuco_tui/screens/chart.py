@@ -24,6 +24,7 @@ class Chart(PlotextPlot):
     def __init__(self, view: SessionView) -> None:
         super().__init__()
         self._view = view
+        self._drawn_for: object = None
 
     def on_mount(self) -> None:
         self.theme = "textual-clear"
@@ -33,6 +34,9 @@ class Chart(PlotextPlot):
 
     def redraw(self) -> None:
         now, plot = self._view.now, self.plt
+        if not self.size or (self.size, now.gist) == self._drawn_for:
+            return
+        self._drawn_for = self.size, now.gist
         self.border_title = f"Speed-up over time, {now.progress.key.timing}"
         plot.clear_data()
         points = speed_ups(now, search_time(now, self._view.store.journal.breaks()))

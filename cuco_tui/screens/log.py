@@ -1,6 +1,7 @@
 """The event log, newest last."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -11,7 +12,21 @@ from cuco_tui.text import one_line
 from cuco_tui.widgets.footer import EVENT_STYLES, Hints
 from cuco_tui.widgets.lines import Document
 from cuco_tui.widgets.rows import Rows
+from engine.session.journal import Journal
 from engine.session.records import Candidate, Event
+
+
+class _OnDemand(Sequence[Event]):
+    """Events are numbered from 1, and none is ever deleted."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal, self._length = journal, journal.latest()
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._journal.event(range(1, self._length + 1)[index])
 
 
 class Events(Rows[Event]):
@@ -30,7 +45,6 @@ class LogPage(Page):
     IS_LIST = CAN_FILTER = True
 
     def body(self) -> ComposeResult:
-        self._all: list[Event] = []
         self._events, self._whole = Events(), Document(id="event")
         self._events.border_title, self._whole.can_focus = "Events", False
         yield self._events
@@ -46,22 +60,15 @@ class LogPage(Page):
         return [*about, ("u", "undo"), ("/", "filter"), ("G", "follow")]
 
     def reload(self) -> None:
-        self._read()
-        words, shown = self.query_text.lower().split(), self._all
-        for word in words:
-            shown = [e for e in shown if word in f"{_who(e)} {e.kind} {e.text.lower()}"]
+        journal, words = self.view.store.journal, self.query_text.lower().split()
+        shown: Sequence[Event] = _OnDemand(journal)
+        if words:
+            shown = [each for each in journal.events() if _has_words(each, words)]
         is_following = self._events.cursor >= len(self._events.rows) - 1
-        self._events.show(list(shown))
+        self._events.show(shown)
         if is_following:
             self._events.place(len(shown) - 1, -1)
         self.on_moved()
-
-    def _read(self) -> None:
-        """Only an undo changes an event that was read before."""
-        journal = self.view.store.journal
-        new = journal.events(after=self._all[-1].id if self._all else 0)
-        is_stale = self._all and any(each.kind == "undo" for each in new)
-        self._all = journal.events() if is_stale else self._all + new
 
     def on_moved(self) -> None:
         event = self._events.current
@@ -69,5 +76,7 @@ class LogPage(Page):
         self.show_hints()
 
 
-def _who(event: Event) -> str:
-    return "you" if event.actor == "person" else event.actor
+def _has_words(event: Event, words: list[str]) -> bool:
+    who = "you" if event.actor == "person" else event.actor
+    text = f"{who} {event.kind} {describe.event(event).lower()}"
+    return all(word in text for word in words)

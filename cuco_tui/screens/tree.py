@@ -1,7 +1,5 @@
 """The lineage tree."""
 
-from collections import defaultdict
-
 from rich.text import Text
 from textual.app import ComposeResult
 
@@ -19,27 +17,21 @@ class Lineage(CandidateRows):
     EMPTY = "Nothing matches."
 
     def entries(self, keep: Keep) -> list[Entry]:
-        children = defaultdict(list)
-        for each in self._with_ancestors(keep or (lambda c: c.stage is not Status.WITHDRAWN)):
-            children[each.parent].append(each)
-        rows, stack = [], [(each, "", "") for each in reversed(children[None])]
+        """A filter keeps the ancestors of what it finds."""
+        children: dict[int | None, list[Candidate]] = {}  # youngest first
+        for each in reversed(self.now.candidates):
+            if each.id in children or (keep(each) if keep else each.stage is not Status.WITHDRAWN):
+                children.setdefault(each.parent, []).append(each)
+        rows, stack = [], [(each, "", "") for each in children.get(None, ())]
         while stack:  # a line can be thousands deep, which rules out recursion
             each, guide, below = stack.pop()
-            rows.append(Entry(each, guide=guide))
-            below = below if len(below) < 2 * _DEEPEST else f"…{below[3:]}"
-            for index, child in enumerate(reversed(children.get(each.id, ()))):
-                marks = ("├ ", "│ ") if index else ("└ ", "  ")
-                stack.append((child, below + marks[0], below + marks[1]))
+            rows.append(Entry(each, 0, 0, guide))
+            if each.id in children:
+                below = below if len(below) < 2 * _DEEPEST else f"…{below[3:]}"
+                last, *others = children[each.id]
+                stack.append((last, f"{below}└ ", f"{below}  "))
+                stack += [(child, f"{below}├ ", f"{below}│ ") for child in others]
         return rows
-
-    def _with_ancestors(self, keep: Keep) -> list[Candidate]:
-        assert keep is not None
-        needed, found = set(), []
-        for each in reversed(self.now.candidates):
-            if each.id in needed or keep(each):
-                needed.add(each.parent)
-                found.append(each)
-        return found[::-1]
 
     def draw_row(self, row: Entry, width: int) -> Text:
         each, now = row.candidate, self.now

@@ -48,6 +48,7 @@ class Pair(NamedTuple):
     new: Line | None
 
 
+@lru_cache(8)  # siblings share a parent
 def split(source: str) -> list[Line]:
     inside: set[int] = set()
     for match in _COMMENTS_AND_STRINGS.finditer(source) if "/*" in source else ():

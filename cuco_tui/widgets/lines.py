@@ -36,7 +36,11 @@ class Lines(ScrollView, can_focus=True):
         raise NotImplementedError
 
     def set_length(self, length: int) -> None:
-        self.virtual_size = Size(0, length)
+        """Assigning `virtual_size` would lay out the whole screen again, for each key."""
+        self.set_reactive(Lines.virtual_size, Size(0, length))
+        if self.is_mounted:
+            self.vertical_scrollbar.window_virtual_size = length
+        self.scroll_y = self.scroll_target_y = min(self.scroll_y, self.max_scroll_y)
         self.refresh()
 
     def render_line(self, y: int) -> Strip:
@@ -44,8 +48,8 @@ class Lines(ScrollView, can_focus=True):
         return self.strip(self.draw(index) if index < self.virtual_size.height else Text())
 
     def strip(self, text: Text, background: str = "") -> Strip:
-        text.truncate(self.columns, overflow="ellipsis", pad=True)
-        strip = Strip(text.render(self.app.console))
+        text.truncate(width := self.columns, overflow="ellipsis", pad=True)
+        strip = Strip(text.render(self.app.console), width)
         if text.style and not text.spans:  # Rich leaves it out of a text with no spans
             strip = strip.apply_style(self.app.console.get_style(text.style))
         return strip.apply_style(self.rich_style + Style.parse(background or "none"))

@@ -1,6 +1,7 @@
 """A list with a cursor that stays on its row as rows come and go."""
 
 from collections.abc import Hashable, Sequence
+from itertools import chain
 from typing import Generic, TypeVar
 
 from rich.text import Text
@@ -53,7 +54,8 @@ class Rows(Lines, Generic[R]):
         was_in_sight = 0 <= self.cursor - self.scroll_y < self._room
         self.rows = rows
         self.set_length(len(rows) + self.HAS_HEADING)
-        found = (index for index, row in enumerate(rows) if self.key_of(row) == key)
+        likeliest = chain(range(len(rows))[self.cursor : self.cursor + 1], range(len(rows)))
+        found = (index for index in likeliest if self.key_of(rows[index]) == key)
         self.place(self.cursor if key is None else next(found, self.cursor), reveal=was_in_sight)
 
     def place(self, index: int, direction: int = 1, reveal: bool = True) -> None:

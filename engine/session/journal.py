@@ -31,6 +31,9 @@ class Journal:
     def events(self, after: int = 0) -> list[Event]:
         return self._select("WHERE id > ? ORDER BY id", after)
 
+    def event(self, number: int) -> Event:
+        return self._select("WHERE id = ?", number)[0]
+
     def latest(self) -> int:
         return int(self._db.value("SELECT max(id) FROM events") or 0)
 
