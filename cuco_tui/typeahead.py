@@ -7,12 +7,23 @@ and so lose the start of a note or a filter.
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from textual import events
 from textual.app import App
+from textual.screen import Screen
+
+T = TypeVar("T")
 
 _PATIENCE = 2  # seconds, for a widget that is busy or is removed before it answers
+
+
+class QuietScreen(Screen[T]):
+    """Within a batch, Textual draws a new screen several times and throws the frames away."""
+
+    def _compositor_refresh(self) -> None:
+        if not getattr(self.app, "_batch_count", 0):
+            super()._compositor_refresh()
 
 
 class Typeahead:
@@ -28,8 +39,13 @@ class Typeahead:
 
     async def run(self) -> None:
         while True:
-            await self._deliver(await self.waiting.get())
-            await self._settle()
+            event = await self.waiting.get()
+            before = self._app.screen
+            with self._app.batch_update():  # or each step on the way is a frame to send
+                await self._deliver(event)
+                await self._settle()
+            for screen in self._app.screen_stack[-1:]:  # a batch ends without drawing
+                screen.check_idle() if screen is before else screen.refresh()
             self.waiting.task_done()
 
     async def _settle(self) -> None:

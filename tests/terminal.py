@@ -3,7 +3,9 @@
 import fcntl
 import os
 import pty
+import re
 import select
+import shutil
 import struct
 import subprocess
 import sys
@@ -12,7 +14,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-CUCO = str(Path(sys.executable).with_name("cuco"))
+CUCO = shutil.which("cuco", path=Path(sys.executable).parent) or "cuco"
 ESCAPE = "\x1b[27u"  # a bare escape byte and the next key could be read as one
 # A terminal that answers this gets each frame between two marks.
 _ASKS_FOR_SYNC, _HAS_SYNC, _END_OF_FRAME = b"\x1b[?2026$p", b"\x1b[?2026;2$y", b"\x1b[?2026l"
@@ -47,7 +49,7 @@ class Terminal:
             whole_frame and self.output.find(_END_OF_FRAME, at) < 0
         ):
             is_open = self._read(0.1)
-            assert is_open and time.monotonic() < deadline, f"no {text!r}: {self.output[-3000:]}"
+            assert is_open and time.monotonic() < deadline, f"no {text!r}: {self._last_words()}"
 
     def watch(self, seconds):
         deadline = time.monotonic() + seconds
@@ -72,6 +74,10 @@ class Terminal:
         self.hang_up()
         self.process.kill()
         self.process.wait()
+
+    def _last_words(self):
+        text = re.sub(r"\x1b\[[\d;?]*\w", "", self.output[-60_000:].decode(errors="replace"))
+        return re.sub(" +", " ", text)[-2000:]
 
     def _read(self, seconds):
         """False once the program has gone."""

@@ -13,6 +13,7 @@ from textual.widgets import Static
 
 from cuco_tui import theme
 from cuco_tui.text import one_line
+from cuco_tui.typeahead import QuietScreen
 from cuco_tui.view import Action, SessionView
 from cuco_tui.widgets.fields import Field, Outcome
 from cuco_tui.widgets.footer import Hints, KeyBar
@@ -20,7 +21,7 @@ from cuco_tui.widgets.rows import Rows
 from engine.errors import CucoError
 
 
-class Dialog(ModalScreen[str | None]):
+class Dialog(QuietScreen[str | None], ModalScreen[str | None]):
     """Its result is what to tell the person."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close")]

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
-from textual.screen import Screen
 from textual.widget import Widget
 
 from cuco_tui import keys
 from cuco_tui.text import one_line, plain
+from cuco_tui.typeahead import QuietScreen
 from cuco_tui.view import BASES, Action, SessionView
 from cuco_tui.widgets.footer import Hints, KeyBar, News
 from cuco_tui.widgets.header import Header
@@ -27,7 +27,7 @@ def complain(app: App[Any], error: CucoError) -> None:
     app.notify(f"{cause}. {plain(error.remedy[:300])}", severity="error", timeout=8, markup=False)
 
 
-class SessionScreen(Screen[None]):
+class SessionScreen(QuietScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         *keys.bindings(*keys.LOOK),
         Binding("slash", "filter"),

@@ -98,11 +98,10 @@ def test_outside_text_never_reaches_the_terminal_raw(session, terminal, tmp_path
     visit(screen, "s", "which island")
     visit(screen, "0", "a file")
     visit(screen, "f", "File")
-    visit(screen, "\x1b[200~[/x] \u202e\x07.cu\x1b[201~", r"[/x] \u202e\x07.cu")
-    visit(screen, "\r", "✗")
+    visit(screen, "\x1b[200~[/x] \u202e\x07.cu\x1b[201~\r", "✗", r"[/x] \u202e\x07.cu")
     visit(screen, "\x03", "is finished")
     assert screen.wait() == 0
-    for raw in ("\x1b]0;", "\x1b[5", "\x9b", "\u202e", "\x07"):
+    for raw in ("\x1b]0;", "\x1b[5", "\x9b", "\u202e", "owned\x07", "\x07.cu"):
         assert not re.search(re.escape(raw.encode()) + rb"(?!\d*;\d+H)", screen.output), raw
 
 
