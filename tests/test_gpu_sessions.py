@@ -21,7 +21,8 @@ ON_A_CARD = pytest.param("shared-gpu", marks=pytest.mark.gpu)
 BUILD_SECONDS = 600
 # No time-out ends a hang before a test has given up on it.
 CONFIG = "[measure]\nrounds = 6\ntimeout = 1000\n"
-SPIN = "__global__ void spin() { for (volatile int forever = 1; forever;) {} }\n"
+# ptxas removes a loop on a local variable, even a volatile one.
+SPIN = "__device__ int done;\n__global__ void spin() { while (!atomicAdd(&done, 0)) {} }\n"
 # Only at the shape that is timed, so that it passes the race check and reaches the card.
 HANG = """
     if (s.rows == 64) {
