@@ -10,7 +10,7 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from cuco_tui import keys, theme
+from cuco_tui import keys, pastes, theme
 from cuco_tui.screens.main import MainScreen
 from cuco_tui.screens.session import SessionScreen, complain
 from cuco_tui.typeahead import Typeahead
@@ -37,6 +37,7 @@ class CucoApp(App[None]):
         has_one = session or project.session_names()
         self.view = self._open(session) if has_one else None
         self.typeahead = Typeahead(self, super().on_event)
+        pastes.install()
         self.animation_level = "none"  # each frame would cross an SSH connection
         self.register_theme(theme.THEME)
         self.theme = "ansi-dark" if self.no_color else theme.THEME.name
@@ -104,9 +105,10 @@ class CucoApp(App[None]):
                 run = partial(self.call_later, self.run_action, each.action, screen)
                 yield SystemCommand(f"{each.meaning}  ({each.shown})", "", run)
 
-    def farewell(self) -> str | None:
+    def farewell(self, before: str = "") -> str | None:
+        """`before` is what a command needs in front of it, such as a `cd`."""
         if self.view is None:
             return None
         name, state = self.view.now.setup.name, self.view.now.progress.state
-        doing = "goes on in the background" if state.is_live else f"is {state}"
-        return f"{name} {doing}. Return with `cuco attach --session {name}`."
+        doing = "goes on in the background until `cuco stop`" if state.is_live else f"is {state}"
+        return f"{name} {doing}.\nTo return: {before}cuco attach --session {name}"

@@ -77,9 +77,11 @@ STATUSES = {
 WORDS = {
     "directive": "how a candidate communicates: a value for each dimension",
     "island": "a line of search with its own parents; ←1 came from island 1",
-    "seed": "the program as it was given; speed-ups are over its time",
+    "seed": "the program as it was given",
     "gen 0": "the seed, with its communication moved to the device",
-    "limit": "the time if communication cost nothing",
+    "speed-up": "over the seed, timed in turns with it; it ranks, since ms drift",
+    "limit": "compute alone or communication alone, whichever takes longer",
+    "hidden": "how much of the way from gen 0 to the limit the champion has come",
     "modelled": "worked out from a hardware profile, not measured",
     "n": "how many candidates have been run with that directive",
     "pin, ban": "it has every pinned value, or has a banned one",

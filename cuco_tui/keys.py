@@ -1,5 +1,6 @@
 """Every key of a session's screens, once. The bindings, the help and the palette come from here."""
 
+import re
 from typing import NamedTuple
 
 from textual.binding import Binding, BindingType
@@ -35,7 +36,7 @@ ENGINE = (
     Key("S", "halt('stopped')", "Stop the search"),
     Key("R", "resume", "Resume"),
     Key("w", "app.choose_session", "Switch session, or start one"),
-    Key("q,ctrl+c", "app.quit", "Detach; the engine goes on", "q"),
+    Key("q,ctrl+c", "app.quit", "Quit; the engine goes on", "q"),
 )
 LOOK = (
     Key("enter", "page('details')", "Details: rationale, findings, commands, log"),
@@ -62,6 +63,25 @@ MOVE = (
     (": ctrl+p", "Find a command by name"),
     ("esc", "Back"),
 )
+
+
+_COMMANDS = {
+    "approve": "the key a",
+    "list": "The table",
+    "log": "The log (L)",
+    "resume": "the key R",
+    "review": "The key r",
+    "show": "Enter",
+    "status": "the header",
+    "stop": "the key S",
+    "unveto": "The key v",
+    "veto": "the key v",
+}
+
+
+def in_keys(remedy: str) -> str:
+    """The engine's remedies name commands."""
+    return re.sub(r"`cuco (\w+)[^`]*`", lambda match: _COMMANDS.get(match[1], match[0]), remedy)
 
 
 def bindings(*keys: Key) -> list[BindingType]:

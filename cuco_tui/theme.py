@@ -9,7 +9,7 @@ KEY, HEADING, BEST = f"bold {BLUE}", f"bold {TEXT}", f"bold {YELLOW}"
 # Backgrounds. These are exact in a terminal of 256 colours too, or near a dark one.
 CURSOR, IDLE_CURSOR = "on #3a3a3a", "on #262626"
 ADDED, REMOVED = "on #16281a", "on #2e1a1c"
-ADDED_GUTTER, REMOVED_GUTTER = "on #1d4d22", "on #5a2226"
+ADDED_PART, REMOVED_PART = "on #1d4d22", "on #5a2226"
 
 NAMED = {
     "green": GREEN,

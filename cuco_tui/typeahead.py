@@ -15,6 +15,7 @@ from textual.screen import Screen
 
 T = TypeVar("T")
 
+STEERING = "steering"  # a group of workers
 _PATIENCE = 2  # seconds, for a widget that is busy or is removed before it answers
 
 
@@ -40,6 +41,7 @@ class Typeahead:
     async def run(self) -> None:
         while True:
             event = await self.waiting.get()
+            await self._steering()
             before = self._app.screen
             with self._app.batch_update():  # or each step on the way is a frame to send
                 await self._deliver(event)
@@ -47,6 +49,13 @@ class Typeahead:
             for screen in self._app.screen_stack[-1:]:  # a batch ends without drawing
                 screen.check_idle() if screen is before else screen.refresh()
             self.waiting.task_done()
+
+    async def _steering(self) -> None:
+        """What a key means can depend on what the last one did."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE):
+                while any(w.group == STEERING and not w.is_finished for w in self._app.workers):
+                    await asyncio.sleep(0.005)
 
     async def _settle(self) -> None:
         """Until the focus has stayed put through two rounds: a menu closes in one, and what was

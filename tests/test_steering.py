@@ -18,7 +18,7 @@ def later(session, after):
 def test_a_pin_binds_all_that_has_yet_to_run(session):
     number = session.hold(candidates=14)
     assert {each.directive.backend for each in session.candidates()[number:]} != {"gin"}
-    assert session("pin", "backend=lsa") == "pinned backend=lsa\n"
+    assert session("pin", "backend=lsa").startswith("pinned backend=lsa; withdrew ")
     session("pin", "Backend=GIN")
     session("ban", "issuer=cta,issuer=warp", "--island", 1)
     assert len(session.finish()) == 14
@@ -52,6 +52,16 @@ def test_lifting_pins_and_bans_opens_the_search_again(session):
     session("unpin", "placement")
     session("budget", "--candidates", 8)
     assert len(session.finish()) == 8
+
+
+def test_undoing_a_pin_draws_the_proposals_again(session):
+    session.start("--review", "directives", candidates=30)
+    session.awaiting(8)
+    session("pin", "backend=gin", "chunks=6")
+    session.awaiting(8)
+    session("undo")
+    again = [session.candidate(number) for number in session.awaiting(8)]
+    assert {each.directive.chunks for each in again} != {6}
 
 
 def test_undo_takes_back_the_latest_first(session):
@@ -210,7 +220,7 @@ def test_refusals(session):
         (("ban", "backend=gin"), "no directive would be left"),
         (("ban", "chunks=1"), "from 2 to 64"),
         (("unpin", "backend"), "In force: pin backend=gin on island 1"),
-        (("unpin", "--all"), "no pin of anything"),
+        (("unpin", "--all"), "no pin on the whole session"),
         (("unban", "backend=gin"), "no ban of backend=gin"),
         (("veto", 1), "is the baseline"),
         (("veto", 3), "vetoed already"),

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from engine.session.liveness import EngineLock
     from engine.session.store import Store
 
+MOVED = "cuco.moved"  # in click's `meta`: how to get to the repository, if we left the person's
 _LEADERS = 10
 
 
@@ -51,7 +52,7 @@ def open_interface(session: str | None) -> None:
     app.run()
     if app.failure:
         raise app.failure
-    if farewell := app.farewell():
+    if farewell := app.farewell(_moved()):
         from cuco_tui.cli.output import print_line
 
         print_line(farewell, stderr=True)
@@ -105,6 +106,10 @@ def resume(
         open_interface(store.setup.name)
 
 
+def _moved() -> str:
+    return str(click.get_current_context().meta.get(MOVED, ""))
+
+
 def choose_manner(headless: bool, detach: bool) -> str:
     if headless and detach:
         raise click.UsageError("Give --headless or --detach, not both.")
@@ -122,7 +127,7 @@ def drive(store: "Store", lock: "EngineLock", manner: str) -> None:
     launch(store, lock)
     if manner == "detach":
         name = store.setup.name
-        print_line(f"{name} is running. Watch it with `cuco attach --session {name}`.")
+        print_line(f"{name} is running. Watch it with `{_moved()}cuco attach --session {name}`.")
 
 
 def _run_in_foreground(store: "Store") -> None:

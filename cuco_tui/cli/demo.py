@@ -2,7 +2,7 @@
 
 import click
 
-from cuco_tui.cli import options
+from cuco_tui.cli import control, options
 from cuco_tui.cli.run import run
 
 # On NVLink this layer has almost no communication to hide.
@@ -38,11 +38,12 @@ def demo(context: click.Context, /, **flags: object) -> None:
     target, link, nodes = (flags[name] for name in ("target", "link", "nodes"))
     if (target == "emulator" or (target == "auto" and not has_gpu())) and not (link or nodes):
         flags["profile"] = flags["profile"] or _SLOW_LINK
+    context.meta[control.MOVED] = go_there = f"cd {shlex.quote(str(folder))} && "
     try:
         with chdir(folder):
             context.invoke(run, workload="moe", pins=(), **flags)
     finally:
-        click.echo(f"\nTo explore: cd {shlex.quote(str(folder))} && cuco", err=True)
+        click.echo(f"\nTo explore: {go_there}cuco", err=True)
 
 
 def _without_git_variables() -> dict[str, str]:

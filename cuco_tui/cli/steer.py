@@ -63,7 +63,7 @@ def approve(
     elif edit:
         review.check_unstarted(store.candidate(numbers[0]))  # before the work of editing
         editor.edit(store, number := numbers[0])
-        message = editor.hand_over(store, number, lambda s, *e: seeding.approve_code(s, number, *e))
+        message = editor.hand_over(store, number, lambda s, *e: seeding.approve_edit(s, number, *e))
     else:
         message = review.approve(store, numbers or review.awaiting(store))
     _say(store, message, needs_engine=True)

@@ -41,6 +41,9 @@ class Dialog(QuietScreen[str | None], ModalScreen[str | None]):
             yield self.outcome
             yield self._keys
 
+    def on_grid_moved(self) -> None:
+        self.outcome.update("")
+
     def action_close(self) -> None:
         self.dismiss(None)
 

@@ -37,7 +37,9 @@ class PinDialog(Dialog):
         self._scope = Choice(["session", *(f"island {n}" for n in range(now.controls.islands))])
         self._scope.can_focus = False
         ruled = [(each.dimension, each.value) for each in now.controls.rules]
-        self._grid = Grid(self._look, now.progress.lacking, ruled)
+        own = self._like.directive.values().items() if self._like and self._like.directive else ()
+        values = [*ruled, *((name, value) for name, value in own if value)]
+        self._grid = Grid(self._look, now.progress.lacking, values)
         self._message: str | None = None
 
     def body(self) -> ComposeResult:

@@ -9,6 +9,7 @@ from cuco_tui.view import Action, SessionView
 from cuco_tui.widgets.fields import Field, Typed, dollars, whole_number
 from engine.config import Review
 from engine.session import standings
+from engine.session.queueing import is_proposal
 from engine.session.records import Candidate, Status
 from engine.session.store import Store
 from engine.steer import review, settings
@@ -29,11 +30,12 @@ def reject(view: SessionView, numbers: list[int]) -> Form:
         review.check_unstarted(each)
     verb = "Reject" if any(each.stage is Status.AWAITING for each in chosen) else "Drop"
     what = describe.title(chosen[0]) if len(chosen) == 1 else f"These {len(chosen)}"
+    is_charged = any(each.stage is Status.AWAITING and each.has_code for each in chosen)
     reason = Typed(hint=_WHY)
     return Form(
         view,
         f"{verb} {', '.join(f'#{each}' for each in numbers)}",
-        f"{what} will not run, or be proposed again.",
+        f"{what} will not run, or be proposed again." + " Its code counts as tried." * is_charged,
         [Field("Reason", reason)],
         lambda store: review.reject(store, numbers, reason.value),
     )
@@ -55,7 +57,7 @@ def _what_a_veto_does(view: SessionView, candidate: Candidate) -> str:
     if not candidate.finished:
         return "It is cancelled." if candidate.stage is Status.RUNNING else "It will never run."
     line = standings.descendants(view.now.candidates, candidate.id)
-    count = sum(bool(each.finished) for each in line)
+    count = sum(each.is_listed and not (each.is_vetoed or is_proposal(each)) for each in line)
     others = f" and its {count} descendant{'s' * (count != 1)}" if count else ""
     moves = " The best branch moves." * any(map(view.now.is_champion, (candidate, *line)))
     return f"It{others} can no longer be a parent or the champion.{moves}"

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
@@ -11,7 +10,7 @@ from textual.binding import Binding, BindingType
 from cuco_tui import describe, theme
 from cuco_tui.dialogs.base import Dialog, Form, Item, Menu
 from cuco_tui.view import SessionView
-from cuco_tui.widgets.fields import Field, Typed
+from cuco_tui.widgets.fields import Field, PathSuggester, Typed
 from cuco_tui.widgets.grid import Grid
 from engine.config import MAX_ISLANDS
 from engine.errors import CucoError, InputError
@@ -49,16 +48,19 @@ class DirectiveDialog(Dialog):
             return "●", f"bold {theme.GREEN}"
         return " ", "" if self._directive.applies(name) else theme.FAINT
 
-    def action_choose(self) -> None:
+    def action_choose(self) -> bool:
         try:
             self._directive = directive_from(dict([self._grid.current]), self._directive)
             self.outcome.tell(self._directive.summary())
         except CucoError as error:
             self.outcome.complain(error)
+            return False
         self._grid.refresh()
+        return True
 
     async def action_submit(self) -> None:
-        await self.submit(self._view, lambda store: self._use(store, self._values()))
+        if not self._grid.is_aimed or self.action_choose():
+            await self.submit(self._view, lambda store: self._use(store, self._values()))
 
 
 def changed_directive(view: SessionView, candidate: Candidate) -> Dialog:
@@ -117,7 +119,8 @@ def _preset_menu(screen: "SteeringScreen", island: int) -> Menu:
 
 
 def _file_form(view: SessionView, island: int) -> Form:
-    path = Typed(hint=f"from {Path.cwd().name}/, or absolute"[:60])
+    path = Typed(hint="a path; → completes it")
+    path.suggester = PathSuggester(use_cache=False, case_sensitive=True)
 
     def plant(store: Store) -> str:
         return seeding.seed_file(store, island, seeding.expanded(_given(path, "file")))

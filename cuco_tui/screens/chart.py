@@ -8,6 +8,7 @@ from itertools import accumulate
 from textual.app import ComposeResult
 from textual_plotext import PlotextPlot
 
+from cuco_tui import describe
 from cuco_tui.screens.pages import Page
 from cuco_tui.view import SessionView, Snapshot
 from cuco_tui.widgets.cells import ticks
@@ -60,6 +61,8 @@ class Chart(PlotextPlot):
         rows = self.size.height / (high - low)
         cells = {(round(x / end * width), round(y * rows)): (x, y) for x, y in points}
         plot.scatter(*zip(*cells.values(), strict=True), marker="•", color=_TRIED)
+        best = max(points, key=lambda point: point[1])
+        plot.scatter([best[0]], [best[1]], marker=describe.CHAMPION, color=_BEST)
         plot.xlim(0, end)
         plot.ylim(low, high)
         xs, ys = ticks(0, end, 8), ticks(low, high, self.size.height // 3, finest=0.01)

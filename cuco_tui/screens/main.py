@@ -39,12 +39,19 @@ class MainScreen(SteeringScreen):
         super().__init__(view)
         self._directives, self._islands = DirectiveTable(view), IslandBoards(view, id="islands")
         self._diff = DiffView(view)
-        self._list: CandidateRows = self._directives  # the one that had the focus last
+        self._use(self._directives)
         self._is_following = True
         self._gist: object = None
 
+    def _use(self, rows: CandidateRows) -> None:
+        """Keys act on the list that had the focus last."""
+        self._list = rows
+        for each in (self._directives, self._islands):
+            each.is_in_use = each is rows
+            each.refresh()
+
     def body(self) -> ComposeResult:
-        self._directives.border_title, self._islands.border_title = "1 Directives", "2 Islands"
+        self._islands.border_title = "2 Islands"
         yield Horizontal(self._directives, self._islands, id="lists")
         yield self._diff
 
@@ -102,11 +109,11 @@ class MainScreen(SteeringScreen):
         self._is_following = False
         for each in (self._list, self._directives, self._islands):
             if each.go_to(number):
-                self._list = each
+                self._use(each)
                 each.focus()
                 break
         else:
-            self._list = self._directives
+            self._use(self._directives)
             self._directives.focus()
             self.call_later(self.set_filter, f"#{number}")
         self.on_moved()
@@ -124,7 +131,7 @@ class MainScreen(SteeringScreen):
 
     def on_descendant_focus(self) -> None:
         if isinstance(self.focused, CandidateRows) and self.focused is not self._list:
-            self._list = self.focused
+            self._use(self.focused)
             self.on_moved()
 
     def action_pane(self, name: str) -> None:

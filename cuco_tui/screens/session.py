@@ -9,7 +9,7 @@ from textual.widget import Widget
 
 from cuco_tui import keys
 from cuco_tui.text import one_line, plain
-from cuco_tui.typeahead import QuietScreen
+from cuco_tui.typeahead import STEERING, QuietScreen
 from cuco_tui.view import BASES, Action, SessionView
 from cuco_tui.widgets.footer import Hints, KeyBar, News
 from cuco_tui.widgets.header import Header
@@ -24,7 +24,12 @@ if TYPE_CHECKING:
 def complain(app: App[Any], error: CucoError) -> None:
     cause = one_line(error.cause[:1].upper() + error.cause[1:], most=300).plain
     app.clear_notifications()
-    app.notify(f"{cause}. {plain(error.remedy[:300])}", severity="error", timeout=8, markup=False)
+    app.notify(
+        f"{cause}. {plain(keys.in_keys(error.remedy[:300]))}",
+        severity="error",
+        timeout=8,
+        markup=False,
+    )
 
 
 class SessionScreen(QuietScreen[None]):
@@ -79,7 +84,8 @@ class SessionScreen(QuietScreen[None]):
         if self._is_filtering:
             self._keys.show((("enter", "keep the filter"), ("esc", "clear it")))
         else:
-            self._keys.show(self.hints(), self.ALWAYS)
+            filtered = [("esc", "clear the filter")] if self.query_text.strip() else []
+            self._keys.show([*filtered, *self.hints()], self.ALWAYS)
 
     def on_descendant_focus(self) -> None:
         self.show_hints()
@@ -88,7 +94,7 @@ class SessionScreen(QuietScreen[None]):
         if self._is_outdated:
             self._is_outdated = False
             self._header.refresh()
-            self._news.hear(self.view.now.last_event)
+            self._news.hear(self.view.now.last_event, self.view.now.progress.has_died)
             self.reload()
             self.show_hints()
 
@@ -118,7 +124,7 @@ class SessionScreen(QuietScreen[None]):
             except CucoError as error:
                 self.complain(error)
 
-        self.run_worker(run(), group="steering")
+        self.run_worker(run(), group=STEERING)
 
     def acted(self, message: str | None) -> None:
         if message:
@@ -130,6 +136,7 @@ class SessionScreen(QuietScreen[None]):
     def action_page(self, name: str) -> None:
         from cuco_tui.screens.pages import open_page
 
+        self.app.clear_notifications()
         self.attempt(lambda: open_page(self, name))
 
     def action_next_base(self) -> None:

@@ -72,6 +72,10 @@ class StartScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self._doctor.show(Text("Looking…", theme.MUTED))
+        bundled = ", ".join(bundled_names())
+        self._outcome.update(
+            Text(f"A workload is {bundled}, or a folder with a workload.toml.", theme.MUTED)
+        )
         self.run_worker(self._examine(), group="doctor")
 
     async def _examine(self) -> None:

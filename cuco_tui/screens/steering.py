@@ -34,7 +34,7 @@ class SteeringScreen(SessionScreen):
     def steering_hints(self) -> Hints:
         """The keys that matter most for the selected candidate, first."""
         each, now = self.selected, self.view.now
-        is_over = now.progress.state is State.FINISHED
+        is_over = now.progress.state is State.FINISHED and not now.queue
         first = [] if now.progress.state.is_live or is_over else [("R", "resume")]
         if each is None or each.stage is Status.WITHDRAWN:
             return first
@@ -154,7 +154,7 @@ class SteeringScreen(SessionScreen):
             return
         review.check_unstarted(each)
         if each.has_code:
-            self._with_editor(each.id, lambda s, *edit: seeding.approve_code(s, each.id, *edit))
+            self._with_editor(each.id, lambda s, *edit: seeding.approve_edit(s, each.id, *edit))
         else:
             self.ask(lambda: changed_directive(self.view, each))
 

@@ -11,6 +11,7 @@ from cuco_tui.text import one_line
 from cuco_tui.view import Snapshot
 from engine.session.records import Candidate, Status
 from engine.space.directive import Directive
+from engine.space.pins import Rule
 
 BACKENDS = {"lsa": theme.CYAN, "gin": theme.BLUE, "hybrid": theme.MAGENTA}
 COLUMNS = {"backend": 11, "placement": 14, "chunks": 6, "completion": 13, "issuer": 6}
@@ -86,7 +87,7 @@ def figure(value: float) -> str:
 
 
 def speed_up(candidate: Candidate, now: Snapshot) -> Text:
-    if candidate.measurement is None:
+    if candidate.measurement is None or candidate.is_vetoed:
         return Text(" " * 6)
     score = candidate.measurement.score
     colour = theme.GREEN if (candidate.score or 0) >= 1.005 else theme.MUTED
@@ -94,6 +95,13 @@ def speed_up(candidate: Candidate, now: Snapshot) -> Text:
         f"{score:5.{2 if score < 100 else 0}f}x",
         theme.BEST if now.is_champion(candidate) else colour,
     )
+
+
+def rule(each: Rule) -> Text:
+    """A number means nothing without its dimension."""
+    sign, colour = ("=", theme.YELLOW) if each.kind == "pin" else ("≠", theme.RED)
+    is_vague = each.dimension in ("chunks", "contexts")
+    return Text.assemble((f" {each.dimension * is_vague}{sign}{each.value}", colour))
 
 
 def bar(share: float, width: int, colour: str) -> Text:

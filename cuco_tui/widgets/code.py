@@ -1,8 +1,10 @@
 """Lines of CUDA, coloured one at a time so that only those in sight cost anything."""
 
 import re
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from functools import cache, lru_cache
+from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
 from pygments.token import Token
@@ -39,6 +41,7 @@ class Line(NamedTuple):
     text: str
     in_comment: bool  # it begins inside one
     sign: str = " "
+    other: str = ""  # the line that it replaces, or that replaces it
 
 
 class Pair(NamedTuple):
@@ -71,11 +74,24 @@ def compare(before: list[Line], after: list[Line]) -> list[list[Pair] | int]:
             gap = [hidden] * (index > 0 or not tail)  # at the top, the line numbers say as much
             runs += [same[:head], *gap, same[len(same) - tail :]] if hidden > 1 else [same]
         else:
-            old: list[Line | None] = [each._replace(sign="-") for each in before[a:b]]
-            new: list[Line | None] = [each._replace(sign="+") for each in after[c:d]]
-            padding = [None] * abs(len(old) - len(new))
-            runs.append(list(map(Pair, old + padding, new + padding))[: max(len(old), len(new))])
+            runs.append([_facing(*lines) for lines in zip_longest(before[a:b], after[c:d])])
     return runs
+
+
+def _facing(old: Line | None, new: Line | None) -> Pair:
+    return Pair(
+        old and old._replace(sign="-", other=new.text if new else ""),
+        new and new._replace(sign="+", other=old.text if old else ""),
+    )
+
+
+def changed_part(line: Line) -> tuple[int, int]:
+    """Where it differs from its other line as drawn, unless the two have little in common."""
+    text, other = one_line(line.text).plain, one_line(line.other).plain
+    head = _in_common(text, other)
+    tail = _in_common(text[head:][::-1], other[head:][::-1])
+    is_akin = len(text[:head].lstrip()) + tail >= max(len(text.strip()), len(other.strip())) / 3
+    return (head, len(text) - tail) if is_akin else (0, 0)
 
 
 def _changes(old: list[str], new: list[str]) -> list[tuple[str, int, int, int, int]]:
@@ -90,7 +106,7 @@ def _changes(old: list[str], new: list[str]) -> list[tuple[str, int, int, int, i
     return [each for each in every if each[1] < each[2] or each[3] < each[4]]
 
 
-def _in_common(old: list[str], new: list[str]) -> int:
+def _in_common(old: Sequence[str], new: Sequence[str]) -> int:
     differing = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
     return next(differing, min(len(old), len(new)))
 

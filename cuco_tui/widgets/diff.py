@@ -1,6 +1,7 @@
 """The selected candidate's diff: side by side when there is room."""
 
 from functools import lru_cache
+from itertools import dropwhile
 from typing import ClassVar
 
 from rich.text import Text
@@ -15,10 +16,12 @@ from cuco_tui.widgets.lines import Lines
 from engine.session.records import Candidate
 
 SIDE_BY_SIDE = 150  # columns
+_TALL = 12  # lines; a lower pane has no room for what comes before the first change
+# The sign's colour, and the backgrounds of what has changed and of the rest of its line.
 _SIGNS = {
-    "+": (f"{theme.GREEN} {theme.ADDED_GUTTER}", theme.ADDED),
-    "-": (f"{theme.RED} {theme.REMOVED_GUTTER}", theme.REMOVED),
-    " ": (theme.FAINT, ""),
+    "+": (theme.GREEN, theme.ADDED_PART, theme.ADDED),
+    "-": (theme.RED, theme.REMOVED_PART, theme.REMOVED),
+    " ": (theme.FAINT, "", ""),
 }
 
 Row = Text | Line | Pair | int
@@ -65,7 +68,8 @@ class DiffView(Lines):
     def on_resize(self) -> None:
         self._rows = list(self._preface)
         is_paired = self.columns >= SIDE_BY_SIDE and self._changes() != (0, 0)
-        for run in self._runs:
+        is_low = 0 < self.rows_in_sight < _TALL and self._changes() != (0, 0)
+        for run in dropwhile(_is_unchanged, self._runs) if is_low else self._runs:
             if isinstance(run, int):
                 self._rows.append(run)
             elif is_paired:
@@ -98,10 +102,15 @@ class DiffView(Lines):
     def _side(self, line: Line | None, width: int) -> Text:
         if line is None:
             return Text(" " * width)
-        colour, background = _SIGNS[line.sign]
-        body = code.coloured(line.text, line.in_comment)
-        text = Text.assemble((f"{line.number:4} {line.sign}", colour), " ", body[self._slid :])
-        cells.fit(text, width).stylize_before(background)
+        colour, strong, weak = _SIGNS[line.sign]
+        if weak and self.app.console.color_system != "truecolor":  # it would come out black
+            weak = theme.IDLE_CURSOR
+        body = code.coloured(line.text, line.in_comment).copy()
+        if line.other:
+            body.stylize(f"{theme.TEXT} {strong}", *code.changed_part(line))
+        gutter = f"{line.number:4} {line.sign}", f"{colour} {strong}"
+        text = Text.assemble(gutter, " ", body[self._slid :])
+        cells.fit(text, width).stylize_before(weak)
         return text
 
     def _read_and_compare(self, base: int | None, number: int) -> list[list[Pair] | int]:
@@ -133,6 +142,10 @@ class DiffView(Lines):
         if not candidate.has_code:
             lines += _choices(candidate, now.by_id.get(candidate.parent or 0))
         return lines
+
+
+def _is_unchanged(run: list[Pair] | int) -> bool:
+    return isinstance(run, int) or all(new and new.sign == " " for _, new in run)
 
 
 def _choices(candidate: Candidate, parent: Candidate | None) -> list[Text]:

@@ -9,6 +9,7 @@ from cuco_tui.tally import by_directive
 from cuco_tui.view import SessionView
 from cuco_tui.widgets import cells
 from cuco_tui.widgets.candidates import CandidateRows, Entry, Keep
+from engine.session import standings
 from engine.session.records import Candidate
 
 _ROOMY, _WIDE = 72, 100
@@ -44,7 +45,7 @@ class DirectiveTable(CandidateRows):
         figures = f"{label} ms".rjust(11) + (" speed-up" if width >= _ROOMY else "")
         columns = " ".join(name.ljust(room) for name, room in cells.COLUMNS.items())
         left = f"  {'id':>{self.id_width}} {f'island {columns}' if width >= _WIDE else 'directive'}"
-        right = f"{figures} {'n':>{self._count_width}} pin"
+        right = f"{figures} {'n':>{self._count_width}}{' pin' * self._has_rules}"
         return Text(left + right.rjust(width - len(left)), theme.MUTED)
 
     def draw_row(self, row: Entry, width: int) -> Text:
@@ -60,19 +61,25 @@ class DirectiveTable(CandidateRows):
         right.pad_left(10 - len(right))
         if width >= _ROOMY:
             right += Text("   ") + cells.speed_up(each, now)
-        right = Text.assemble(right, (f" {row.figure or '':{self._count_width}} ", theme.MUTED))
-        right += self._pin_state(each)
+        right.append(f" {row.figure or '':>{self._count_width}}", theme.MUTED)
+        right += Text(" ") + self._pin_state(each) if self._has_rules else Text()
         room = width - len(left) - len(right)
         return Text.assemble(left, cells.name(each, room, in_columns=width >= _WIDE), right)
 
     @property
     def _count_width(self) -> int:
-        return max(1, self.id_width - 1)
+        return self.id_width
+
+    @property
+    def _has_rules(self) -> bool:
+        return bool(self.now.controls.rules)
 
     def _pin_state(self, candidate: Candidate) -> Text:
         """Whether it has all that is pinned, or something that is banned."""
-        rules = [each for each in self.now.controls.rules if each.binds(candidate.island)]
-        if candidate.directive and rules:
+        islands = standings.homes(candidate, 0) or range(self.now.controls.islands)
+        for island in islands if candidate.directive else ():
+            assert candidate.directive is not None
+            rules = [each for each in self.now.controls.rules if each.binds(island)]
             broken = {each.kind for each in rules if not each.allows(candidate.directive)}
             if "ban" in broken:
                 return Text("ban", theme.RED)
@@ -82,5 +89,7 @@ class DirectiveTable(CandidateRows):
 
     def _label(self, tried: int) -> None:
         waiting = len(self.now.awaiting)
-        counts = {"to approve": waiting, "next": len(self.now.queue) - waiting, "tried": tried}
+        counts = {"to approve": waiting, "next": len(self.now.queue) - waiting, "have run": tried}
+        rules = (each for each in self.now.controls.rules if each.island is None)
+        self.border_title = Text.assemble("1 Directives", *map(cells.rule, rules))
         self.border_subtitle = ", ".join(f"{n} {word}" for word, n in counts.items() if n)

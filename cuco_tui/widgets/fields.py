@@ -1,18 +1,23 @@
 """The parts of a form."""
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import ClassVar
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
+from textual.geometry import Region
 from textual.message import Message
-from textual.suggester import SuggestFromList
+from textual.suggester import Suggester, SuggestFromList
 from textual.widget import Widget
 from textual.widgets import Input, Label, Static
 
-from cuco_tui import theme
+from cuco_tui import keys, theme
 from cuco_tui.text import one_line, plain
 from cuco_tui.widgets.cells import first_that_fits
 from engine.errors import CucoError, InputError
@@ -24,9 +29,27 @@ class Typed(Input):
         super().__init__(_printable(value), hint, suggester=suggester, compact=True)
         self.cursor_blink = False
 
+    def on_paste(self) -> None:
+        """Textual scrolls to the cursor before the text has grown."""
+        self.call_after_refresh(self._show_cursor)
+
+    def _show_cursor(self) -> None:
+        cursor = Region(cell_len(self.value[: self.cursor_position]), 0, 1, 1)
+        self.scroll_to_region(cursor, animate=False, force=True)
+
     def validate_value(self, value: str) -> str:
         """A paste may hold escape bytes."""
         return _printable(value)
+
+
+class PathSuggester(Suggester):
+    async def get_suggestion(self, value: str) -> str | None:
+        folder, start = os.path.split(value)
+        with suppress(OSError, ValueError, RuntimeError):
+            for each in sorted(Path(folder or ".").expanduser().iterdir()):
+                if start and each.name.startswith(start) and each.name.isprintable():
+                    return value + each.name.removeprefix(start) + "/" * each.is_dir()
+        return None
 
 
 class Choice(Widget, can_focus=True):
@@ -83,7 +106,7 @@ class Outcome(Static):
 
     def complain(self, error: CucoError) -> None:
         cause = one_line(f"✗ {error.cause}", theme.RED, most=300)
-        self.update(Text.assemble(cause, "\n", plain(error.remedy[:300])))
+        self.update(Text.assemble(cause, "\n", plain(keys.in_keys(error.remedy[:300]))))
 
 
 def whole_number(text: str, name: str) -> int:

@@ -18,6 +18,7 @@ EVENT_STYLES = {
     "warning": theme.ORANGE,
     "stopped": theme.ORANGE,
 }
+_URGENT = ("failure", "warning")
 
 
 class Line(Widget):
@@ -43,8 +44,12 @@ class News(Line):
     _latest = Text()
     _is_held = False
     _told = 0
+    _heard: Event | None = None
 
-    def hear(self, event: Event | None) -> None:
+    def hear(self, event: Event | None, has_died: bool) -> None:
+        is_new, self._heard = event != self._heard, event
+        if has_died or (event and is_new and event.actor == "engine" and event.kind in _URGENT):
+            self._is_held = False
         if event:
             clock = (time.strftime("%H:%M:%S ", time.localtime(event.time)), theme.FAINT)
             style = EVENT_STYLES.get(event.kind, theme.MUTED)

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import Binding, BindingType
+from textual.message import Message
 from textual.widget import Widget
 
 from cuco_tui import glossary, theme
@@ -24,27 +25,33 @@ class Grid(Widget, can_focus=True):
         Binding("h,left", "move(0, -1)"),
     ]
 
+    class Moved(Message):
+        pass
+
     def __init__(self, look: Look, lacking: Lacking, also: Iterable[tuple[str, Value]]) -> None:
-        """`also` has values that must be in it, such as an unusual number of chunks."""
+        """`also` has values that must be in it. The cursor enters a row on its first one."""
         super().__init__()
         self._look, self._lacking = look, {str(name): why for name, why in lacking.items()}
         self._rows = {name: list(values) for name, values in glossary.VALUES.items()}
+        self._columns: dict[str, int] = {}
         for name, value in also:
             if value not in self._rows[name]:
                 self._rows[name].append(value)
-        self._row = self._column = 0
+            self._columns.setdefault(name, self._rows[name].index(value))
+        self._row = 0
+        self.is_aimed = False  # the last move was along the row
 
     @property
     def current(self) -> tuple[str, Value]:
         name = list(self._rows)[self._row]
-        return name, self._rows[name][min(self._column, len(self._rows[name]) - 1)]
+        return name, self._rows[name][self._columns.get(name, 0)]
 
     def action_move(self, down: int, right: int) -> None:
-        name, value = self.current
-        if right:
-            self._column = (self._rows[name].index(value) + right) % len(self._rows[name])
-        self._row = (self._row + down) % len(self._rows)
+        name = self.current[0]
+        self._columns[name] = (self._columns.get(name, 0) + right) % len(self._rows[name])
+        self._row, self.is_aimed = (self._row + down) % len(self._rows), bool(right)
         self.refresh()
+        self.post_message(self.Moved())
 
     def render(self) -> Text:
         lines = [self._line(name, values) for name, values in self._rows.items()]

@@ -10,6 +10,7 @@ from cuco_tui import describe, theme
 from cuco_tui.text import one_line
 from cuco_tui.view import SessionView, Snapshot
 from cuco_tui.widgets import cells
+from engine.config import Review
 from engine.session import standings
 from engine.session.records import HALTED, State
 
@@ -35,7 +36,7 @@ class Header(Widget):
         now, width = self._view.now, self.size.width
         state, result = _state(now), _result(now, width >= 100)
         lines = [
-            _spread(state, _budgets(now), width, keep=min(len(state), 46)),
+            _spread(state, _budgets(now), width, keep=min(len(state), 42)),
             _spread(result, _targets(now), width, keep=len(result)),
         ]
         return Text("\n", no_wrap=True).join(lines)
@@ -58,6 +59,8 @@ def _state(now: Snapshot) -> Text:
         mark, colour, word, doing = "✗", theme.RED, "dead", "R resumes; nothing is lost"
     elif progress.state is State.WAITING:
         doing = f"{len(now.awaiting)} to approve or reject"
+    elif progress.state is State.FINISHED and now.queue:
+        doing = f"R resumes, to run {len(now.queue)} more"
     elif doing == HALTED:
         doing = "R resumes"
     elif progress.state is State.RUNNING and now.controls.halt:
@@ -74,7 +77,8 @@ def _budgets(now: Snapshot) -> Iterator[Text]:
     budget, usd = now.controls.candidates, f"${now.controls.budget_usd:,.2f}".removesuffix(".00")
     done, spent = now.done, f"${now.spent_usd:,.2f}"
     review = Text.assemble(("review ", theme.MUTED), str(now.controls.review), _GAP)
-    for width, first in ((20, review), (8, Text())):
+    gated = Text() if now.controls.review is Review.NONE else review[:-1]
+    for width, first in ((20, review), (8, review), (0, gated) if gated else (8, gated)):
         tried = f" {done} of {budget} tried" if width > 8 else f" {done}/{budget}"
         money = f"{spent} of {usd} spent" if width > 8 else f"{spent}/{usd}"
         bar = cells.bar(done / budget, width, theme.BLUE)
@@ -92,9 +96,9 @@ def _result(now: Snapshot, is_wide: bool) -> Text:
     share = standings.share_of_limit(now.candidates, best, limit)
     if share is not None and limit and is_wide:
         text += Text(_GAP) + cells.bar(share, 12, theme.YELLOW) + Text(f" {share:.0%}")
-        text.append(f" of the way to the limit, {cells.figure(limit.timing.ms)} ms", theme.MUTED)
+        text.append(f" hidden; the limit is {cells.figure(limit.timing.ms)} ms", theme.MUTED)
     elif share is not None:
-        text += Text.assemble(f"{_GAP}{share:.0%}", (" to limit", theme.MUTED))
+        text += Text.assemble(f"{_GAP}{share:.0%}", (" hidden", theme.MUTED))
     elif limit:
         text.append(f"{_GAP}limit {cells.figure(limit.timing.ms)} ms", theme.MUTED)
     return text

@@ -1,5 +1,7 @@
 """The island leaderboards."""
 
+from bisect import bisect_left
+
 from rich.text import Text
 
 from cuco_tui import theme
@@ -11,10 +13,14 @@ _FEWEST_SHOWN = 3
 _WITH_TIMES, _WITH_BARS = 44, 76
 
 
+def _is_out(candidate: Candidate) -> bool:
+    return candidate.score is None
+
+
 class IslandBoards(CandidateRows):
     """Each shows as many as fit. Zoomed or filtered, each shows all."""
 
-    shows_all = False
+    shows_all = _has_been_used = False
 
     def entries(self, keep: Keep) -> list[Entry]:
         boards = self.now.boards
@@ -25,9 +31,17 @@ class IslandBoards(CandidateRows):
             # The cursor must not slip onto another when its candidate is overtaken.
             if not keep and (held := self._under_cursor(island)) and held not in shown:
                 shown[-1:] = [held] if held in board else shown[-1:]
-            entries.append(Entry(None, island, len(board)))
+            entries.append(Entry(None, island, bisect_left(board, True, key=_is_out)))
             entries += [Entry(each, island) for each in shown]
         return entries
+
+    def reload(self) -> None:
+        super().reload()
+        if not self._has_been_used:
+            self.place(0)
+
+    def on_focus(self) -> None:
+        self._has_been_used = True
 
     def on_resize(self) -> None:
         self.reload()
@@ -55,11 +69,8 @@ class IslandBoards(CandidateRows):
         text = Text.assemble(
             (f"Island {island}", theme.HEADING), (f" · {count} ranked", theme.MUTED)
         )
-        for each in rules:
-            sign, colour = ("=", theme.YELLOW) if each.kind == "pin" else ("≠", theme.RED)
-            text.append(f" {each.dimension * (width >= _WITH_BARS)}{sign}{each.value}", colour)
-        return text
+        return Text.assemble(text, *map(cells.rule, rules))
 
     def _under_cursor(self, island: int) -> Candidate | None:
-        is_here = self.current and self.current.section == island
+        is_here = self.is_in_use and self.current and self.current.section == island
         return self.now.by_id[self.selected.id] if is_here and self.selected else None

@@ -23,6 +23,7 @@ class Moved(Message):
 class Rows(Lines, Generic[R]):
     HAS_HEADING = False
     EMPTY = ""
+    is_in_use = True  # of several, only the one that keys act on shows its cursor
 
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
@@ -96,7 +97,8 @@ class Rows(Lines, Generic[R]):
         index = y - self.HAS_HEADING + round(self.scroll_y)
         if index >= len(self.rows):
             return self.strip(Text(f" {self.EMPTY}" if index == 0 else "", theme.MUTED))
-        row, is_cursor = self.rows[index], index == self.cursor and self._holds(index)
+        row = self.rows[index]
+        is_cursor = self.is_in_use and index == self.cursor and self._holds(index)
         key = self.looks(row), self.columns, is_cursor, is_cursor and self.has_focus
         if (strip := self._drawn.get(key)) is None:
             strip = self._drawn[key] = self._strip_of(row, is_cursor)

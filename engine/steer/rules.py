@@ -6,6 +6,7 @@ from typing import Literal
 
 from engine.errors import InputError, choices
 from engine.propose.coverage import island_space
+from engine.session import standings
 from engine.session.queueing import reconcile
 from engine.session.store import Store
 from engine.space.directive import DIMENSIONS, Value
@@ -40,8 +41,10 @@ def unpin(store: Store, dimensions: Sequence[str], island: int | None = None) ->
         rules = store.controls().rules
         lifted = [each for each in rules if _is_pin_of(each, dimensions or DIMENSIONS, island)]
         found = [each.dimension for each in lifted]
-        for name in (name for name in dimensions or found or ["anything"] if name not in found):
+        for name in (name for name in dimensions if name not in found):
             raise _missing(rules, f"there is no pin of {name}", island)
+        if not found:
+            raise _missing(rules, "there is no pin", island)
         kept = [each for each in rules if each not in lifted]
         return _change(store, "pin", f"unpinned {', '.join(found)}", island, kept)
 
@@ -76,9 +79,13 @@ def _change(
     for index in range(controls.islands) if island is None else [island]:
         _check_space(store, rules, index)
     store.change_controls(rules=tuple(rules))
+    queued = len(standings.queue(store.candidates()))
     reconcile(store)
-    inverse = "controls", {"rules": [asdict(each) for each in controls.rules]}
-    return store.journal.steered(kind, text + _where(island), inverse)
+    count = queued - len(standings.queue(store.candidates()))
+    before = [asdict(each) for each in controls.rules]
+    inverse = "rules", {"rules": before, "newest": store.candidates()[-1].id}
+    withdrawn = f"; withdrew {count} proposal{'s' * (count != 1)}" if count else ""
+    return store.journal.steered(kind, text + _where(island), inverse) + withdrawn
 
 
 def _check_space(store: Store, rules: list[Rule], island: int) -> None:

@@ -9,7 +9,7 @@ from engine.config import MAX_ISLANDS
 from engine.errors import InputError
 from engine.session import standings
 from engine.session.queueing import is_proposal
-from engine.session.records import PENDING, SEED_ID, Candidate, Origin, Status
+from engine.session.records import PENDING, SEED_ID, UNSTARTED, Candidate, Origin, Status
 from engine.session.store import Draft, Store
 from engine.space.directive import Directive
 from engine.space.pins import Pins, broken_rule, parse_pins
@@ -90,6 +90,15 @@ def seed_edit(store: Store, island: int, number: int, source: str, file: str) ->
     parent = number if edited.finished and not edited.is_vetoed else SEED_ID
     draft = drafts.from_code(store, source, file, f"An edit of #{number}.", parent)
     return _plant(store, island, draft, f"an edit of #{number}")
+
+
+def approve_edit(store: Store, number: int, source: str, file: str) -> str:
+    """The search goes on while a person edits. If it has started by now, the edit is seeded."""
+    with store.transaction():
+        if (candidate := store.candidate(number)).status in UNSTARTED:
+            return approve_code(store, number, source, file)
+        seeded = seed_edit(store, candidate.island or 0, number, source, file)
+        return f"#{number} is {candidate.status} by now, so {seeded}"
 
 
 def approve_code(store: Store, number: int, source: str, file: str) -> str:

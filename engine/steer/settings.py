@@ -12,7 +12,7 @@ _MOST_NOTE_CHARACTERS = 10_000
 
 def set_review(store: Store, review: Review) -> str:
     with store.transaction():
-        inverse = "controls", {"review": store.controls().review}
+        inverse = "review", {"review": store.controls().review}
         store.change_controls(review=review)
         reconcile(store)
         return store.journal.steered("review", f"set review to {review}", inverse)

@@ -5,6 +5,7 @@ from typing import Any
 
 from engine.config import Review
 from engine.errors import InputError
+from engine.session.queueing import is_proposal
 from engine.session.records import UNSTARTED, Status
 from engine.session.store import Store
 from engine.space.pins import Rule
@@ -36,11 +37,16 @@ def undo(store: Store) -> str:
     return text + (follow(store) if event.kind in ("veto", "approve") else "")
 
 
-def _controls(store: Store, rules: list[Any] | None = None, review: str | None = None) -> None:
-    if rules is not None:
-        store.change_controls(rules=tuple(Rule(**each) for each in rules))
-    if review is not None:
-        store.change_controls(review=Review(review))
+def _rules(store: Store, rules: list[Any], newest: int) -> None:
+    """What was proposed meanwhile is drawn again, unless a person has shown interest in it."""
+    store.change_controls(rules=tuple(Rule(**each) for each in rules))
+    for each in filter(is_proposal, store.candidates()[newest:]):
+        if not (each.approved or each.priority or each.is_vetoed):
+            store.withdraw(each.id, "it was proposed under a pin or ban that was undone")
+
+
+def _review(store: Store, review: str) -> None:
+    store.change_controls(review=Review(review))
 
 
 def _budget(store: Store, candidates: int, budget_usd: float) -> None:
@@ -111,7 +117,8 @@ def _too_late(store: Store, number: int) -> InputError:
 
 # Each may return what it could not take back, ready to append.
 _INVERSES: dict[str, Callable[..., str | None]] = {
-    "controls": _controls,
+    "rules": _rules,
+    "review": _review,
     "budget": _budget,
     "places": _places,
     "requeue": _restore,

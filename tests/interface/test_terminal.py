@@ -57,7 +57,7 @@ def test_a_dropped_connection_ends_the_interface_but_not_the_engine(session, ter
 def test_the_demo_opens_it(pace, terminal, tmp_path):
     screen = terminal(*COMMAND, "cuco", "demo", "--candidates", "4", TMPDIR=str(tmp_path))
     screen.expect("4 of 4 tried")
-    visit(screen, "q", "To explore: cd")
+    visit(screen, "q", "To return: cd", "To explore: cd")
     assert screen.wait() == 0
 
 
@@ -116,6 +116,25 @@ def test_keys_that_arrive_in_one_burst(session, terminal):
     assert seeded.startswith("seeded island 2 with #7, from the preset gin-split")
 
 
+def test_approvals_in_one_burst(session, terminal):
+    session.start("--review", "directives")
+    first, second, third, *_ = session.awaiting(8)
+    screen = terminal(CUCO)
+    screen.expect(f"Directive of #{first}")
+    visit(screen, "aaa", "5 of 12 tried")
+    assert session.order()[2:] == [first, second, third]
+
+
+def test_a_paste_is_never_keys_and_a_long_line_stays_in_sight(session, terminal):
+    session.start(candidates=3, manner="--headless")
+    screen = terminal(CUCO)
+    screen.expect("Diff of #")
+    words = "so on " * 20
+    visit(screen, f"n\x1b[200~one\rtwo \x1b[31m\x1b[b\rSvu {words}end\x1b[201~", "so on end")
+    visit(screen, "\r", "kept the note")
+    assert session.steering() == [rf"one two \x1b[b Svu {words}end"]
+
+
 @pytest.fixture
 def editor(tmp_path):
     """It needs the terminal to itself: it asks for a factor, and writes that into the file."""
@@ -148,6 +167,17 @@ def test_editing_a_diff_then_approving(session, terminal, editor):
     visit(screen, "0.25\n", f"replaced #{number}")
     until(lambda: len(session.order()) == 3)
     assert "// table: 0.25" in session.source(session.order()[-1])
+
+
+def test_an_edit_of_one_that_starts_meanwhile_is_seeded(session, terminal, editor):
+    number = session.hold() + 1
+    screen = terminal(CUCO, EDITOR=editor)
+    screen.expect("Diff of #")
+    visit(screen, f"/{number}\re", "Factor?")
+    assert session.step() == number
+    visit(screen, "0.25\n", f"#{number} is running by now, so seeded")
+    session.finish()
+    assert "// table: 0.25" in session.source(session.order()[number])
 
 
 @pytest.mark.parametrize(
