@@ -4,6 +4,7 @@ python -m docs.screenshot FOLDER --link pcie
 """
 
 import asyncio
+import os
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ from engine.session.project import Project
 from tests.pictures import leave_out_web_fonts
 from tests.terminal import CUCO
 
-SIZE, TRIED = (160, 44), 26
+SIZE, TRIED = (180, 46), 26
 
 
 async def until(condition):
@@ -42,6 +43,7 @@ async def photograph(root, folder):
 
 def main(folder, *flags):
     leave_out_web_fonts()
+    os.environ.update(TERM="xterm-256color", COLORTERM="truecolor")
     with tempfile.TemporaryDirectory() as root:
         subprocess.run(["git", "init", "--quiet", root], check=True)
         subprocess.run([CUCO, "run", "moe", "--seed=1", "--detach", *flags], cwd=root, check=True)

@@ -15,13 +15,16 @@ from engine.space.pins import Rule
 
 BACKENDS = {"lsa": theme.CYAN, "gin": theme.BLUE, "hybrid": theme.MAGENTA}
 COLUMNS = {"backend": 11, "placement": 14, "chunks": 6, "completion": 13, "issuer": 6}
-_LONG_WORDS = 44  # columns
+# With fewer columns than the key, these words are shortened.
 _SHORT = {
-    "copy-engine": "copy",
-    "stream-split": "split",
-    "tile-pipelined": "pipe",
-    "tile-fused": "fused",
-    "signal-shadow": "shadow",
+    44: {
+        "copy-engine": "copy",
+        "stream-split": "split",
+        "tile-pipelined": "pipe",
+        "tile-fused": "fused",
+        "signal-shadow": "shadow",
+    },
+    25: {"barrier": "bar", "signal": "sig", "shadow": "shd", "thread": "thr", "deferred": "defer"},
 }
 
 
@@ -51,7 +54,7 @@ def _status(candidate: Candidate, now: Snapshot) -> Status:
 
 def name(candidate: Candidate, width: int, in_columns: bool = False) -> Text:
     """Its directive, and where it came from if that is not the rules."""
-    backend, rest, unusual = _words(candidate.directive, width < _LONG_WORDS, in_columns)
+    backend, rest, unusual = _words(candidate.directive, width, in_columns)
     colour = BACKENDS.get(backend.strip(), theme.ORANGE)
     text = Text.assemble((backend, colour), rest, (unusual, theme.MUTED))
     if role := describe.ROLES.get(candidate.origin, ""):
@@ -63,7 +66,7 @@ def name(candidate: Candidate, width: int, in_columns: bool = False) -> Text:
 
 
 @lru_cache(4096)
-def _words(directive: Directive | None, is_short: bool, in_columns: bool) -> tuple[str, str, str]:
+def _words(directive: Directive | None, width: int, in_columns: bool) -> tuple[str, str, str]:
     """The backend, the rest of its summary, and any other value that is not the usual one."""
     if directive is None:
         return "no directive", "", ""
@@ -71,9 +74,11 @@ def _words(directive: Directive | None, is_short: bool, in_columns: bool) -> tup
     usual = Directive.of(**{name: values[name] for name in COLUMNS}).values()
     unusual = "".join(f" {name}={values[name]}" for name in values if values[name] != usual[name])
     if in_columns:
-        words = [f"{values[name] or '':<{width}}" for name, width in COLUMNS.items()]
+        words = [f"{values[name] or '':<{room}}" for name, room in COLUMNS.items()]
     else:
-        words = [_SHORT.get(w, w) if is_short else w for w in directive.summary().split()]
+        words = directive.summary().split()
+        for short in (short for limit, short in _SHORT.items() if width < limit):
+            words = [short.get(each, each) for each in words]
     return words[0], "".join(f" {each}" for each in words[1:]), unusual
 
 

@@ -89,7 +89,8 @@ class DirectiveTable(CandidateRows):
 
     def _label(self, tried: int) -> None:
         waiting = len(self.now.awaiting)
-        counts = {"to approve": waiting, "next": len(self.now.queue) - waiting, "have run": tried}
+        ran = f"directive{'s' * (tried != 1)} run"
+        counts = {"to approve": waiting, "next": len(self.now.queue) - waiting, ran: tried}
         rules = (each for each in self.now.controls.rules if each.island is None)
         self.border_title = Text.assemble("1 Directives", *map(cells.rule, rules))
         self.border_subtitle = ", ".join(f"{n} {word}" for word, n in counts.items() if n)

@@ -20,6 +20,8 @@ NOON = 1_767_268_800
 @pytest.fixture(autouse=True)
 def the_same_everywhere(monkeypatch):
     leave_out_web_fonts(monkeypatch.setitem)
+    monkeypatch.setenv("TERM", "xterm-256color")
+    monkeypatch.setenv("COLORTERM", "truecolor")
     monkeypatch.setattr(time, "localtime", time.gmtime)
 
 
