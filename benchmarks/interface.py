@@ -25,6 +25,7 @@ from engine.session.project import Project
 from engine.session.records import Origin
 from engine.session.store import Draft
 from engine.workload.load import load_workload
+from tests.sessions import with_comment
 from tests.terminal import CUCO, ESCAPE, Terminal
 
 STARTS, ROUNDS, IDLE_SECONDS = 7, 8, 60
@@ -44,9 +45,10 @@ def pad(store, count):
     seed, parents = store.candidate(1), [2]
     tip = store.db.value("SELECT git_commit FROM merges ORDER BY id DESC LIMIT 1")
     for index in range(count):
-        directive, marker = chance.choice(space), "EVOLVE-BLOCK-START schedule\n"
-        source = sources[directive].replace(marker, f"{marker}// padding {index}\n")
-        lineage = chance.choice(parents[-200:]), index % 2, f"padding {index // 50}"
+        directive, family = chance.choice(space), f"padding {index // 50}"
+        source = with_comment(sources[directive], "kernels", family)
+        source = with_comment(source, "schedule", f"padding {index}")
+        lineage = chance.choice(parents[-200:]), index % 2, family
         number = store.add(Draft(Origin.RULES, directive, "Padding.", *lineage, source))
         if chance.random() < 0.2:
             store.finish(number, Outcome(Finding("mismatch", "made up"), log="made up\n" * 50))
@@ -86,10 +88,10 @@ def key_to_paint(terminal, key, text):
 
 
 def browse(terminal):
-    """Each move in a list selects a candidate whose diff has not been drawn lately."""
+    """Each move in a list draws another candidate's diff."""
     times = {"lists": [], "diff": [], "pages": []}
     for _ in range(ROUNDS):
-        for key in "j" * 25 + "\t" + "jjjkkk":
+        for key in "j" * 15 + "k" * 10 + "\t" + "jjjkkk":
             times["lists"].append(key_to_paint(terminal, key, "of #" if key != "\t" else "Islands"))
         for key, text in (("d", "(seed)"), ("3", "of #"), *((k, "┃") for k in "jjjjkkkk")):
             times["diff"].append(key_to_paint(terminal, key, text))

@@ -126,10 +126,11 @@ def test_a_suspended_engine_can_be_stopped(session):
     until(lambda: not session.hanging())
 
 
-def test_even_one_suspended_while_it_holds_the_store(session, pace, repo, tmp_path, monkeypatch):
+@pytest.mark.parametrize("hold_up", ["kill -STOP $PPID", "while kill -0 $PPID; do sleep 0.1; done"])
+def test_even_one_held_up_while_it_holds_the_store(session, pace, tmp_path, monkeypatch, hold_up):
     (folder := tmp_path / "bin").mkdir()
     git = subprocess.check_output(["which", "git"], text=True).strip()
-    once = f'mkdir "{tmp_path}/once" 2>/dev/null && kill -STOP $PPID'
+    once = f'mkdir "{tmp_path}/once" 2>/dev/null && {hold_up}'
     script = f'#!/bin/sh\ncase "$*" in *update-ref*) {once};; esac\nexec {git} "$@"\n'
     (folder / "git").write_text(script)
     (folder / "git").chmod(0o755)
@@ -137,7 +138,8 @@ def test_even_one_suspended_while_it_holds_the_store(session, pace, repo, tmp_pa
     pace.allow(0)
     session.start()
     engine = psutil.Process(session.status()["pid"])
-    until(lambda: engine.status() == psutil.STATUS_STOPPED)
+    until(lambda: (tmp_path / "once").exists())
+    until(lambda: "STOP" not in hold_up or engine.status() == psutil.STATUS_STOPPED)
     assert session("stop") == "s is stopped\n"
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from engine.errors import InputError, store_error
 from engine.session.migrations import MIGRATIONS
 
+_PATIENCE = 30  # seconds, for another writer
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "fuse", "9p")
 
 
@@ -20,7 +21,7 @@ class Database:
         is_new = not path.exists()
         try:
             self._connection = sqlite3.connect(
-                path, timeout=30, isolation_level=None, check_same_thread=False
+                path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False
             )
             if is_new and not is_remote(path.parent):
                 self.execute("PRAGMA journal_mode = WAL")
@@ -63,6 +64,19 @@ class Database:
                 for sql in ("ROLLBACK TO part", "RELEASE part") if is_inner else ("ROLLBACK",):
                     self.execute(sql)
             raise
+
+    def comes_free(self, seconds: float) -> bool:
+        """Whether whoever is writing stops within that time."""
+        self.execute(f"PRAGMA busy_timeout = {round(1000 * seconds)}")
+        try:
+            with self.transaction():
+                return True
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            return False
+        finally:
+            self.execute(f"PRAGMA busy_timeout = {1000 * _PATIENCE}")
 
     def version(self) -> int:
         """Changes when another connection commits."""

@@ -79,6 +79,8 @@ def halt(store: Store, state: State) -> str:
     """Pauses or stops. Returns once the engine, and so all that it had on the GPU, is gone."""
     name = store.setup.name
     _signal(store, signal.SIGCONT)  # one suspended by ctrl+z may hold the store
+    if not store.db.comes_free(_GRACE_SECONDS):  # so may one that is stuck in git
+        _signal(store, signal.SIGKILL)
     with store.transaction():
         before = live_progress(store)
         if before.state is State.FINISHED or (before.state is state and not before.has_died):
