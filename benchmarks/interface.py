@@ -89,7 +89,7 @@ def key_to_paint(terminal, key, text):
 
 def browse(terminal):
     """Each move in a list draws another candidate's diff."""
-    times = {"lists": [], "diff": [], "pages": []}
+    times = {"lists": [], "diff": [], "pages": [], "back": []}
     for _ in range(ROUNDS):
         for key in "j" * 15 + "k" * 10 + "\t" + "jjjkkk":
             times["lists"].append(key_to_paint(terminal, key, "of #" if key != "\t" else "Islands"))
@@ -99,9 +99,7 @@ def browse(terminal):
             times["diff"].append(key_to_paint(terminal, key, text))
         for key, text in PAGES.items():
             times["pages"].append(key_to_paint(terminal, key, text))
-            terminal.watch(0.3)
-            terminal.type(ESCAPE)
-            terminal.expect("Directives")
+            times["back"].append(key_to_paint(terminal, ESCAPE, "Directives"))
     return times
 
 
