@@ -12,6 +12,7 @@ from textual.screen import Screen
 
 from cuco_tui import keys, pastes, theme
 from cuco_tui.screens.main import MainScreen
+from cuco_tui.screens.pages import close_pages
 from cuco_tui.screens.session import SessionScreen, complain
 from cuco_tui.typeahead import Typeahead
 from cuco_tui.view import SessionView
@@ -84,6 +85,7 @@ class CucoApp(App[None]):
             return
         while len(self.screen_stack) > 1:
             await self.pop_screen()
+        await close_pages(self)
         if self.view:
             self.view.close()
         self.view = view

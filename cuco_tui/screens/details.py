@@ -18,9 +18,7 @@ class DetailsPage(Page):
     _shown: describe.Fields | None = None
 
     def body(self) -> ComposeResult:
-        page = Document()
-        page.border_title = f"Details of #{self.number}"
-        yield page
+        yield Document()
 
     def hints(self) -> Hints:
         others = ("t", "timeline"), ("T", "tree"), ("y", "copy"), ("p", "pin"), ("s", "seed")
@@ -29,13 +27,17 @@ class DetailsPage(Page):
     def reload(self) -> None:
         fields = describe.details(self.needs_one(), self.view.store)
         if fields != self._shown:
+            page = self.query_one(Document)
+            if not self._shown or fields[0] != self._shown[0]:
+                page.border_title = f"Details of #{self.number}"
+                page.action_move(-(10**9))
             self._shown = fields
             table = Table.grid(padding=(0, 2))
             table.add_column(no_wrap=True, style=theme.MUTED)
             table.add_column(overflow="fold")
             for name, value in ((name, value) for name, value in fields if value is not None):
                 table.add_row(name, value if isinstance(value, Text) else self._text(name, value))
-            self.query_one(Document).show(table)
+            page.show(table)
 
     def _text(self, name: str, value: object) -> Text:
         lines = str(value).replace("\r\n", "\n").split("\n")

@@ -17,6 +17,8 @@ _TWO_COLUMNS = 150
 
 
 class HelpPage(Page):
+    _is_wide: bool | None = None
+
     @property
     def selected(self) -> Candidate | None:
         """None is in sight, so no key may act on one."""
@@ -30,12 +32,15 @@ class HelpPage(Page):
     def hints(self) -> Hints:
         return ("j k", "scroll"), ("G", "the end, where the dimensions are")
 
-    def on_mount(self) -> None:
-        left, right = Group(*_keys()), Group(*_words())
-        both = Table.grid(padding=(0, 4))
-        both.add_row(left, right)
-        is_wide = self.app.size.width >= _TWO_COLUMNS
-        self.query_one(Document).show(both if is_wide else Group(left, right))
+    def reload(self) -> None:
+        if (is_wide := self.app.size.width >= _TWO_COLUMNS) != self._is_wide:
+            self._is_wide, left, right = is_wide, Group(*_keys()), Group(*_words())
+            both = Table.grid(padding=(0, 4))
+            both.add_row(left, right)
+            self.query_one(Document).show(both if is_wide else Group(left, right))
+
+    def on_resize(self) -> None:
+        self.reload()
 
 
 def _keys() -> Iterator[RenderableType]:

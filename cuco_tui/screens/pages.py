@@ -1,14 +1,14 @@
 """The pages that are a key away from the main screen."""
 
 from importlib import import_module
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from textual.app import App
 from textual.binding import Binding, BindingType
 
 from cuco_tui.screens.main import MainScreen
 from cuco_tui.screens.session import SessionScreen
 from cuco_tui.screens.steering import SteeringScreen
-from cuco_tui.view import SessionView
 from cuco_tui.widgets.footer import Hints
 from engine.session.records import Candidate
 
@@ -28,9 +28,12 @@ class Page(SteeringScreen):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("o", "show_diff")]
     IS_LIST: ClassVar[bool] = False
 
-    def __init__(self, view: SessionView, candidate: Candidate | None) -> None:
-        super().__init__(view)
+    number = 0
+
+    def turn_to(self, candidate: Candidate | None) -> None:
+        """Each time that it is opened."""
         self.number = candidate.id if candidate else 0
+        self.outdate()
 
     @property
     def selected(self) -> Candidate | None:
@@ -49,12 +52,31 @@ class Page(SteeringScreen):
 def open_page(screen: SessionScreen, name: str) -> None:
     """Pages take each other's place, so Esc is soon back at the main screen. But a list, or
     whatever help was asked for on, stays beneath."""
-    kind: type[Page] = getattr(import_module(f"cuco_tui.screens.{name}"), _PAGES[name])
-    if isinstance(screen, kind):
+    app, page = screen.app, _page(screen, name)
+    if page is screen:
         screen.leave()
         return
-    page = kind(screen.view, screen.needs_one() if name in _ABOUT_ONE else screen.selected)
-    if not isinstance(screen, Page) or name == "help" or (screen.IS_LIST and name in _ABOUT_ONE):
-        screen.app.push_screen(page)
+    page.turn_to(screen.needs_one() if name in _ABOUT_ONE else screen.selected)
+    is_over_a_list = isinstance(screen, Page) and screen.IS_LIST and name in _ABOUT_ONE
+    if page in app.screen_stack:
+        page.pop_until_active()
+    elif is_over_a_list or name == "help" or not isinstance(screen, Page):
+        app.push_screen(page)
     else:
-        screen.app.switch_screen(page)
+        app.switch_screen(page)
+
+
+def _page(screen: SessionScreen, name: str) -> Page:
+    """Kept once built, since building takes twice as long as drawing."""
+    if not screen.app.is_screen_installed(name):
+        kind = getattr(import_module(f"cuco_tui.screens.{name}"), _PAGES[name])
+        screen.app.install_screen(kind(screen.view), name)
+    return screen.app.get_screen(name, Page)
+
+
+async def close_pages(app: App[Any]) -> None:
+    """Call it when none is open."""
+    for name in filter(app.is_screen_installed, _PAGES):
+        page = app.get_screen(name)
+        app.uninstall_screen(name)
+        await page.remove()

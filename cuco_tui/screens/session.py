@@ -77,7 +77,7 @@ class SessionScreen(QuietScreen[None]):
     def outdate(self) -> None:
         """A screen that is out of sight catches up when it is next shown."""
         self._is_outdated = True
-        if self.is_current and self.is_mounted:
+        if self.is_mounted and self.is_current:
             self._catch_up()
 
     def show_hints(self) -> None:

@@ -29,8 +29,8 @@ class Modelled(Message):
 
 
 class TimelinePage(Page):
-    def __init__(self, view: SessionView, candidate: Candidate | None) -> None:
-        super().__init__(view, candidate)
+    def __init__(self, view: SessionView) -> None:
+        super().__init__(view)
         self._page = Document()
         self._failures: dict[int, str | None] = {}
         self._in_hand: int | None = None
@@ -100,4 +100,4 @@ class TimelinePage(Page):
 
     def on_modelled(self, message: Modelled) -> None:
         self._in_hand, self._failures[message.number] = None, message.failure
-        self.reload()
+        self.outdate()

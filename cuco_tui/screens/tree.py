@@ -50,6 +50,7 @@ class Lineage(CandidateRows):
 
 class TreePage(Page):
     IS_LIST = CAN_FILTER = True
+    _gist: object = None
 
     def body(self) -> ComposeResult:
         self._tree = Lineage(self.view)
@@ -64,11 +65,12 @@ class TreePage(Page):
         return [*super().hints(), ("o", "show its diff"), ("/", "filter")]
 
     def reload(self) -> None:
-        is_first = not self._tree.rows and not self.query_text
-        self._tree.query_text = self.query_text
-        self._tree.reload()
-        if is_first:
+        if (gist := (self.view.now.gist, self.query_text)) != self._gist:
+            self._gist, self._tree.query_text = gist, self.query_text
+            self._tree.reload()
+        if self.number:
             self._tree.go_to(self.number)
+            self.number = 0  # from here on, the cursor is the person's
 
     def on_moved(self) -> None:
         self.show_hints()

@@ -42,9 +42,10 @@ def axis(ms: float, width: int) -> Text:
 
 
 def _lane(spans: Spans, end: float, step: float, columns: int, look: tuple[str, str, str]) -> Text:
-    line = Text()
+    signs = ""
     for at in (column * step for column in range(columns) if column * step < end):
         share = covered(spans, at, at + step) / step
-        sign = look[0] if share >= 0.5 else look[1] if share > 0.02 else "·"
-        line.append(sign, theme.FAINT if sign == "·" else look[2])
+        signs += look[0] if share >= 0.5 else look[1] if share > 0.02 else "·"
+    line = Text.assemble((signs, look[2]))
+    line.highlight_regex("·+", theme.FAINT)
     return line

@@ -96,6 +96,20 @@ async def test_the_tree_has_each_candidate_under_its_parent(finished, attached):
         await person.sees("Diff of #3")
 
 
+async def test_a_page_that_is_opened_again_is_up_to_date(finished, attached):
+    async with attached() as person:
+        await person.select(3)
+        await person.press("enter", "T", "enter", "T", "escape")
+        await person.select(4)
+        finished("veto", 4, "--reason", "meanwhile")
+        await person.sees("vetoed #4")
+        await person.press("enter")
+        await person.sees("Details of #4", "reason     meanwhile")
+        await person.press("T")
+        assert person.app.screen.selected.id == 4
+        await person.sees("⊘ 4")
+
+
 async def test_the_log_shows_an_undo(finished, attached):
     finished("note", "a first thought")
     async with attached() as person:
@@ -163,6 +177,8 @@ async def test_switching_sessions(finished, attached, cuco):
         await person.sees("newer", "3 of 3 tried")
         await person.press("T", "w", "2")
         await person.sees("20 of 20 tried", "1 Directives")
+        await person.press("T")
+        assert len(person.app.focused.rows) == 20
         await person.press("w", "n")
         await person.sees("New session")
         await person.press("escape", "n")
