@@ -78,6 +78,7 @@ class DiffView(Lines):
                 self._rows += [old for old, _ in run if old and old.sign == "-"]
                 self._rows += [new for _, new in run if new]
         self.set_length(len(self._rows))
+        self.refresh()
 
     def draw(self, index: int) -> Text:
         row, width = self._rows[index], self.columns

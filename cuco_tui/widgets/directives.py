@@ -22,6 +22,7 @@ class DirectiveTable(CandidateRows):
     def __init__(self, view: SessionView) -> None:
         super().__init__(view, id="directives")
         self.ticked: set[int] = set()
+        self._labels: object = None
 
     def entries(self, keep: Keep) -> list[Entry]:
         self.ticked &= {each.id for each in self.now.queue}
@@ -92,5 +93,7 @@ class DirectiveTable(CandidateRows):
         ran = f"directive{'s' * (tried != 1)} run"
         counts = {"to approve": waiting, "next": len(self.now.queue) - waiting, ran: tried}
         rules = (each for each in self.now.controls.rules if each.island is None)
-        self.border_title = Text.assemble("1 Directives", *map(cells.rule, rules))
-        self.border_subtitle = ", ".join(f"{n} {word}" for word, n in counts.items() if n)
+        title = Text.assemble("1 Directives", *map(cells.rule, rules))
+        subtitle = ", ".join(f"{n} {word}" for word, n in counts.items() if n)
+        if (title, subtitle) != self._labels:  # setting either draws the whole pane again
+            self._labels = self.border_title, self.border_subtitle = title, subtitle

@@ -41,7 +41,6 @@ class Lines(ScrollView, can_focus=True):
         if self.is_mounted:
             self.vertical_scrollbar.window_virtual_size = length
         self.scroll_y = self.scroll_target_y = min(self.scroll_y, self.max_scroll_y)
-        self.refresh()
 
     def render_line(self, y: int) -> Strip:
         index = y + round(self.scroll_y)
@@ -84,6 +83,7 @@ class Document(Lines):
             for line in console.render_lines(self._content, options, pad=False)
         ]
         self.set_length(len(self._lines))
+        self.refresh()
 
     def draw(self, index: int) -> Text:
         return self._lines[index].copy()

@@ -29,6 +29,7 @@ class Rows(Lines, Generic[R]):
         super().__init__(id=id)
         self.rows: Sequence[R] = ()
         self.cursor = 0
+        self._looks: object = None  # of the rows in sight, when they were last shown
         self._drawn: LRUCache[Hashable, Strip] = LRUCache(256)
 
     def key_of(self, row: R) -> Hashable | None:
@@ -58,6 +59,11 @@ class Rows(Lines, Generic[R]):
         likeliest = chain(range(len(rows))[self.cursor : self.cursor + 1], range(len(rows)))
         found = (index for index in likeliest if self.key_of(rows[index]) == key)
         self.place(self.cursor if key is None else next(found, self.cursor), reveal=was_in_sight)
+        top = round(self.scroll_y)
+        in_sight = range(top, min(top + self._room, len(rows)))
+        if (looks := (top, [self.looks(rows[index]) for index in in_sight])) != self._looks:
+            self._looks = looks
+            self.refresh()
 
     def place(self, index: int, direction: int = 1, reveal: bool = True) -> None:
         """On the nearest row that can hold the cursor."""
@@ -67,7 +73,7 @@ class Rows(Lines, Generic[R]):
             if (found := next((i for i in indexes if self._holds(i)), None)) is not None:
                 index = found
                 break
-        for each in (self.cursor, index):
+        for each in (self.cursor, index) if index != self.cursor else ():
             self.refresh_line(each + self.HAS_HEADING)
         self.cursor = index
         if reveal:
