@@ -79,7 +79,7 @@ WORDS = {
     "island": "a line of search with its own parents; ←1 came from island 1",
     "seed": "the program as it was given",
     "gen 0": "the seed, with its communication moved to the device",
-    "speed-up": "over the seed, timed in turns with it; it ranks, since ms drift",
+    "speed-up": "over the seed (on pcie, gen 0), timed in turns with it; it ranks, since ms drift",
     "limit": "compute alone or communication alone, whichever takes longer",
     "hidden": "how much of the way from gen 0 to the limit the champion has come",
     "modelled": "worked out from a hardware profile, not measured",

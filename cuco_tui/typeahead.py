@@ -46,8 +46,10 @@ class Typeahead:
             with self._app.batch_update():  # or each step on the way is a frame to send
                 await self._deliver(event)
                 await self._settle()
-            for screen in self._app.screen_stack[-1:]:  # a batch ends without drawing
-                screen.check_idle() if screen is before else screen.refresh()
+            if self._app.screen_stack:  # a batch ends without drawing
+                screen = self._app.screen
+                draw = screen.check_idle if screen is before else screen.refresh
+                draw()
             self.waiting.task_done()
 
     async def _steering(self) -> None:

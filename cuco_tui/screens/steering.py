@@ -50,14 +50,7 @@ class SteeringScreen(SessionScreen):
         self.attempt(lambda: self.app.push_screen(dialog(), self.acted))
 
     def acted(self, message: str | None) -> None:
-        if message and self.view.now.is_held_up and not message.startswith(self._name_prefix):
-            message += "; R resumes"
-        super().acted(message)
-
-    @property
-    def _name_prefix(self) -> str:
-        """How the news of a pause, a stop or a resume begins."""
-        return f"{self.view.now.setup.name} "
+        super().acted(message and message + "; R resumes" * self.view.now.is_held_up)
 
     def action_approve(self) -> None:
         from engine.steer.review import approve

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 
 from rich.text import Text
+from textual.timer import Timer
 from textual.widget import Widget
 
 from cuco_tui import describe, theme
@@ -21,51 +22,41 @@ EVENT_STYLES = {
 _URGENT = ("failure", "warning")
 
 
-class Line(Widget):
-    """One line of text, redrawn only when it changes."""
-
-    _text = Text()
-
-    def show(self, text: Text) -> None:
-        if (text.plain, text.style) != (self._text.plain, self._text.style):
-            self._text = text
-            self.refresh()
-
-    def render(self) -> Text:
-        text = self._text.copy()
-        text.truncate(self.size.width, overflow="ellipsis")
-        return text
-
-
-class News(Line):
+class News(Widget):
     """The latest event. What a person has just been told stays for a while first."""
 
     _SECONDS = 5
-    _latest = Text()
-    _is_held = False
-    _told = 0
-    _heard: Event | None = None
+    _event: Event | None = None
+    _message: str | None = None
+    _timer: Timer | None = None
 
     def hear(self, event: Event | None, has_died: bool) -> None:
-        is_new, self._heard = event != self._heard, event
-        if has_died or (event and is_new and event.actor == "engine" and event.kind in _URGENT):
-            self._is_held = False
-        if event:
-            clock = (time.strftime("%H:%M:%S ", time.localtime(event.time)), theme.FAINT)
-            style = EVENT_STYLES.get(event.kind, theme.MUTED)
-            self._latest = Text.assemble(clock, one_line(describe.event(event), style))
-        if not self._is_held:
-            self.show(self._latest)
+        is_new, self._event = event != self._event, event
+        if has_died or (event and is_new and event.kind in _URGENT):
+            self._forget()
+        elif is_new:
+            self.refresh()
 
     def tell(self, message: str) -> None:
-        self._is_held, self._told = True, self._told + 1
-        self.show(one_line(f"› {message}", theme.HEADING))  # noqa: RUF001 (a mark, not a sign)
-        self.set_timer(self._SECONDS, lambda told=self._told: self._release(told))
+        self._forget()
+        self._message, self._timer = message, self.set_timer(self._SECONDS, self._forget)
 
-    def _release(self, told: int) -> None:
-        if told == self._told:
-            self._is_held = False
-            self.show(self._latest)
+    def _forget(self) -> None:
+        if self._timer:
+            self._timer.stop()
+        self._message = self._timer = None
+        self.refresh()
+
+    def render(self) -> Text:
+        text = Text()
+        if self._message:
+            text = one_line(f"› {self._message}", theme.HEADING)  # noqa: RUF001 (a mark, not a sign)
+        elif event := self._event:
+            clock = time.strftime("%H:%M:%S ", time.localtime(event.time))
+            style = EVENT_STYLES.get(event.kind, theme.MUTED)
+            text = Text.assemble((clock, theme.FAINT), one_line(describe.event(event), style))
+        text.truncate(self.size.width, overflow="ellipsis")
+        return text
 
 
 class KeyBar(Widget):

@@ -74,16 +74,18 @@ def _state(now: Snapshot) -> Text:
 
 def _budgets(now: Snapshot) -> Iterator[Text]:
     """From the fullest wording to the shortest."""
-    budget, usd = now.controls.candidates, f"${now.controls.budget_usd:,.2f}".removesuffix(".00")
-    done, spent = now.done, f"${now.spent_usd:,.2f}"
-    review = Text.assemble(("review ", theme.MUTED), str(now.controls.review), _GAP)
-    gated = Text() if now.controls.review is Review.NONE else review[:-1]
-    for width, first in ((20, review), (8, review), (0, gated) if gated else (8, gated)):
-        tried = f" {done} of {budget} tried" if width > 8 else f" {done}/{budget}"
-        money = f"{spent} of {usd} spent" if width > 8 else f"{spent}/{usd}"
-        bar = cells.bar(done / budget, width, theme.BLUE)
-        yield Text.assemble(first, bar, tried, _GAP, (money, theme.MUTED))
-    yield Text.assemble(f"{done}/{budget} ", (f"{spent}/{usd}", theme.MUTED))
+    done, budget, mode = now.done, now.controls.candidates, now.controls.review
+    spent, usd = f"${now.spent_usd:,.2f}", f"${now.controls.budget_usd:,.2f}".removesuffix(".00")
+    review = Text.assemble(("review ", theme.MUTED), str(mode), _GAP)
+    long = Text.assemble(
+        f" {done} of {budget} tried{_GAP}", (f"{spent} of {usd} spent", theme.MUTED)
+    )
+    short = Text.assemble(f"{done}/{budget}{_GAP}", (f"{spent}/{usd}", theme.MUTED))
+    bar = cells.bar(done / budget, 8, theme.BLUE) + " "
+    yield review + cells.bar(done / budget, 20, theme.BLUE) + long
+    yield review + bar + short
+    yield (bar if mode is Review.NONE else review) + short
+    yield short
 
 
 def _result(now: Snapshot, is_wide: bool) -> Text:

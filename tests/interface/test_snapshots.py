@@ -30,11 +30,8 @@ def settle(state=None):
     with open_store() as store:
         store.db.execute("UPDATE session SET created = ?", NOON)
         store.db.execute("UPDATE events SET time = ? + 10 * id", NOON)
-        store.db.execute(
-            "UPDATE candidates SET finished = ? + 10 * id, git_commit = printf('%040x', id)"
-            " WHERE finished",
-            NOON,
-        )
+        store.db.execute("UPDATE candidates SET finished = ? + 10 * id WHERE finished", NOON)
+        store.db.execute("UPDATE candidates SET git_commit = printf('%040x', id) WHERE admitted")
         compute, overlapped = [[(0.1, 0.4), (1.6, 2.8)]] * 2, [[(0.1, 1.6)]] * 2
         store.set_lanes(1, Lanes("made-up", 4, compute, [[(0.4, 1.6), (2.8, 4)]] * 2))
         after = Lanes("made-up", 1.8, overlapped, [[(0.2, 0.8), (1, 1.8)]] * 2)

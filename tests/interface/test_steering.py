@@ -134,6 +134,31 @@ async def test_pinning_a_whole_directive_and_lifting_it(session, attached, pace)
         await person.sees("12 of 12 tried")
 
 
+async def test_lifting_a_ban(session, attached):
+    running = session.hold(candidates=20)
+    session("ban", "backend=gin")
+    async with attached() as person:
+        await person.press("p")
+        await person.point_at("backend", "gin")
+        await person.press("b")
+        await person.sees("unbanned backend=gin")
+    session.finish()
+    assert "gin" in {each.directive.backend for each in ran_after(session, running)}
+
+
+async def test_a_queued_candidate_that_is_vetoed_never_runs(session, attached, pace):
+    session.hold(candidates=20)
+    vetoed = session.candidate(session.queue()[1])
+    async with attached() as person:
+        await person.select(vetoed.id)
+        await person.press("v")
+        await person.sees("It will never run.")
+        await person.press("enter")
+        await person.sees(f"vetoed #{vetoed.id}")
+    assert len(session.finish()) == 20
+    assert str(vetoed.directive) not in pace.started()
+
+
 async def test_a_veto_cancels_what_runs(session, attached, pace):
     running = session.hold()
     [hanging] = session.hanging()
