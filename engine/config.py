@@ -37,12 +37,39 @@ class MeasureSettings(Table):
     timeout: float = Field(default=20, gt=0, le=1e6)
 
 
+class Price(Table):
+    """In dollars for a million tokens."""
+
+    input: float = Field(ge=0, le=1e6)
+    output: float = Field(ge=0, le=1e6)
+    cache_write: float | None = Field(default=None, ge=0, le=1e6)  # None: 1.25 times `input`
+    cache_read: float | None = Field(default=None, ge=0, le=1e6)  # None: as `input`
+
+
+class ModelSettings(Table):
+    models: tuple[str, ...] = ()  # with none, nothing is ever called
+    provider: Literal["anthropic", "bedrock", "vertex", "command"] = "anthropic"
+    base_url: str | None = None
+    command: tuple[str, ...] = ()
+    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = "medium"
+    max_tokens: int = Field(default=20_000, ge=256, le=128_000)
+    reply_timeout: float = Field(default=900, gt=0, le=1e6)
+    max_calls: int = Field(default=100, ge=0, le=10**6)  # of models that have no price
+    parallel: int = Field(default=3, ge=1, le=64)
+    min_share: float = Field(default=0.25, gt=0, le=1)
+    repairs: int = Field(default=1, ge=0, le=10)
+    summary_interval: int = Field(default=8, ge=0)
+    patience: float = Field(default=300, ge=0, le=1e6)  # seconds of an outage
+    prices: dict[str, Price] = {}
+
+
 class Config(Table):
     search: SearchSettings = SearchSettings()
     measure: MeasureSettings = MeasureSettings()
+    model: ModelSettings = ModelSettings()
 
 
-def load_config(root: Path | None, **flags: float | str | None) -> Config:
+def load_config(root: Path | None, **flags: object) -> Config:
     """A flag that is None was not given."""
     path = root / ".cuco" / "config.toml" if root else None
     config = read_toml(path, Config, "docs/commands.md") if path and path.exists() else Config()

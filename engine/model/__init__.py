@@ -1,0 +1,1 @@
+"""Asking a model, and turning its replies into code."""
