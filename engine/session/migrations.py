@@ -74,4 +74,25 @@ _STEERING = [
     ),
 ]
 
-MIGRATIONS = {"001_initial": _INITIAL, "002_steering": _STEERING}
+_MODELS = [
+    *_columns("session", "model TEXT", "health TEXT", "unsandboxed TEXT"),
+    *_columns("candidates", "model TEXT", "operator TEXT", "mate INTEGER REFERENCES candidates"),
+    *_tables(
+        calls="""
+            id INTEGER PRIMARY KEY AUTOINCREMENT, candidate INTEGER REFERENCES candidates,
+            purpose TEXT NOT NULL, model TEXT NOT NULL, state TEXT NOT NULL,
+            results INTEGER NOT NULL, started REAL, ended REAL, usd REAL,
+            is_bound INTEGER NOT NULL DEFAULT 0, is_charged INTEGER NOT NULL DEFAULT 0,
+            usage TEXT, stop TEXT, problem TEXT, is_too_long INTEGER NOT NULL DEFAULT 0""",
+        call_texts="""
+            call INTEGER PRIMARY KEY REFERENCES calls, zlib_prompt BLOB NOT NULL,
+            reply TEXT NOT NULL DEFAULT ''""",
+        summaries="""
+            id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, author TEXT NOT NULL,
+            session TEXT NOT NULL, text TEXT NOT NULL""",
+    ),
+    "CREATE INDEX calls_by_state ON calls (state)",
+    "CREATE INDEX calls_by_candidate ON calls (candidate)",
+]
+
+MIGRATIONS = {"001_initial": _INITIAL, "002_steering": _STEERING, "003_models": _MODELS}

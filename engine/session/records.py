@@ -32,7 +32,19 @@ class Origin(StrEnum):
     SEED = "seed"
     FAST_PATH = "fast-path"
     RULES = "rules"
+    MODEL = "model"
     PERSON = "person"
+
+
+class Operator(StrEnum):
+    """How a candidate comes from its parent, unless the lowering or a person wrote it."""
+
+    SET_UP = "set-up"  # the fast path's first stage
+    CONVERT = "convert"  # and its second
+    REWRITE = "rewrite"
+    DIFF = "diff"
+    CROSSOVER = "crossover"
+    REPAIR = "repair"
 
 
 class Status(StrEnum):
@@ -93,6 +105,8 @@ class Controls:
     islands: int
     rules: tuple[Rule, ...]
     halt: State | None = None  # the state that the engine has been asked to end in
+    halt_cause: str | None = None  # None if a person asked
+    halt_remedy: str = ""
 
     @classmethod
     def at_start(cls, setup: Setup) -> "Controls":
@@ -113,6 +127,7 @@ class Progress:
     lacking: Lacking
     activity: str | None
     activity_since: float | None
+    unsandboxed: str | None = None  # why candidates run without a sandbox, if they do
     has_died: bool = False
 
 
@@ -129,7 +144,7 @@ class Candidate(NamedTuple):
     finished: float | None
     measurement: Measurement | None  # the one that stands under the session's key
     has_code: bool
-    # Names its text outside the schedule; '' is the seed's. None if a person wrote the schedule.
+    # Names its text outside the schedule; '' is the seed's. None unless rules wrote the schedule.
     family: str | None
     approved: str | None  # the review mode in which a person approved it
     priority: int
@@ -139,6 +154,9 @@ class Candidate(NamedTuple):
     is_vetoed: bool
     visits: tuple[int, ...]  # the other islands that it has joined
     is_stale: bool  # it is to be measured again, under a new key
+    model: str | None = None  # that writes its code
+    operator: Operator | None = None
+    mate: int | None = None  # a crossover's other parent
 
     @property
     def status(self) -> Status:
@@ -149,6 +167,11 @@ class Candidate(NamedTuple):
         """None for one that may not be a parent or the champion."""
         is_ranked = self.admitted and not self.is_vetoed
         return self.measurement.score if self.measurement and is_ranked else None
+
+    @property
+    def is_draft(self) -> bool:
+        """A model has yet to write its code."""
+        return self.model is not None and not self.has_code and self.status in UNSTARTED
 
     @property
     def is_counted(self) -> bool:
@@ -177,6 +200,9 @@ class Candidate(NamedTuple):
             "findings": [vars(finding) for finding in self.findings],
             "has_code": self.has_code,
             "reason": self.veto or self.reason,
+            "model": self.model,
+            "operator": self.operator,
+            "mate": self.mate,
         }
 
 

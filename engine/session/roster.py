@@ -6,13 +6,13 @@ from typing import Any
 
 from engine.evaluate.results import Finding, Measurement, Timing
 from engine.session.database import Database
-from engine.session.records import Candidate, Origin, Status
+from engine.session.records import Candidate, Operator, Origin, Status
 from engine.space.directive import Directive
 
 _SELECT = """
     SELECT c.id, island, parent, origin, status, directive, rationale, findings, git_commit,
         finished, score, ms, low, high, has_code, family, approved, priority, admitted, reason,
-        veto, is_vetoed, visits, is_stale
+        veto, is_vetoed, visits, is_stale, model, operator, mate
     FROM candidates c LEFT JOIN measurements m INDEXED BY by_candidate
         ON m.candidate = c.id AND m.stands AND m.key = (SELECT key FROM session)
 """
@@ -44,7 +44,7 @@ def select(db: Database, clause: str, *values: object) -> list[Candidate]:
 
 def _candidate(*row: Any) -> Candidate:
     origin, status, directive, rationale, findings, commit, finished, score = row[3:11]
-    *flags, visits, is_stale = row[14:]
+    *flags, visits, is_stale, model, operator, mate = row[14:]
     return Candidate._make(
         (
             *row[:3],
@@ -59,6 +59,9 @@ def _candidate(*row: Any) -> Candidate:
             *flags,
             _islands(visits),
             is_stale,
+            model,
+            operator and Operator(operator),
+            mate,
         )
     )
 

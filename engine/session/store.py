@@ -16,15 +16,17 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from engine.clock.lanes import Lanes
-from engine.config import Review
+from engine.config import ModelSettings, Review
 from engine.errors import InputError
 from engine.evaluate.results import Limit, Measurement, MeasurementKey, Outcome, Timing
+from engine.session.calls import Calls
 from engine.session.database import Database
 from engine.session.journal import Journal
 from engine.session.records import (
     SEED_ID,
     Candidate,
     Controls,
+    Operator,
     Origin,
     Progress,
     Setup,
@@ -32,6 +34,7 @@ from engine.session.records import (
     Status,
 )
 from engine.session.roster import Roster, select
+from engine.session.summaries import Summaries
 from engine.space.directive import Backend, Directive
 from engine.space.legality import Lacking
 from engine.space.pins import Rule
@@ -53,6 +56,9 @@ class Draft:
     island: int | None = None
     family: str | None = ""
     source: str | None = None
+    model: str | None = None
+    operator: Operator | None = None
+    mate: int | None = None
 
 
 class Store:
@@ -61,6 +67,8 @@ class Store:
         self.db = Database(path)
         self.transaction = self.db.transaction
         self.journal = Journal(self.db)
+        self.calls = Calls(self.db)
+        self.summaries = Summaries(self.db)
         self._roster = Roster(self.db)
 
     def close(self) -> None:
@@ -108,7 +116,15 @@ class Store:
             lacking={Backend(name): why for name, why in json.loads(row["lacking"]).items()},
             **{
                 name: row[name]
-                for name in ("reason", "pid", "host", "created", "activity", "activity_since")
+                for name in (
+                    "reason",
+                    "pid",
+                    "host",
+                    "created",
+                    "activity",
+                    "activity_since",
+                    "unsandboxed",
+                )
             },
         )
 
@@ -135,6 +151,13 @@ class Store:
             text = json.dumps(asdict(replace(self.controls(), **changes)))
             self.db.update("session", 1, {"controls": text})
 
+    def model_settings(self) -> ModelSettings:
+        text = self.db.value("SELECT model FROM session")
+        return ModelSettings.model_validate_json(text) if text else self.setup.config.model
+
+    def set_model_settings(self, settings: ModelSettings) -> None:
+        self.db.update("session", 1, {"model": settings.model_dump_json()})
+
     def set_key(self, key: MeasurementKey, lacking: Lacking) -> None:
         """Measurements under other keys are kept, but no longer ranked."""
         with self.transaction():
@@ -156,7 +179,8 @@ class Store:
     # Changing candidates
 
     def add(self, draft: Draft, status: Status = Status.QUEUED) -> int:
-        row = {name: getattr(draft, name) for name in ("island", "parent", "origin", "family")} | {
+        plain = "island", "parent", "origin", "family", "model", "operator", "mate"
+        row = {name: getattr(draft, name) for name in plain} | {
             "status": status,
             "directive": json.dumps(draft.directive.values()) if draft.directive else None,
             "rationale": draft.rationale,
@@ -175,6 +199,9 @@ class Store:
         changes = "".join(f"{name} = ?, " for name in columns)
         sql = f"UPDATE candidates SET {changes}revision = {_NEXT_REVISION} WHERE id = ?"
         self.db.execute(sql, *columns.values(), number)
+
+    def set_directive(self, number: int, directive: Directive, rationale: str) -> None:
+        self.change(number, directive=json.dumps(directive.values()), rationale=rationale)
 
     def set_source(self, number: int, source: str) -> None:
         with self.transaction():

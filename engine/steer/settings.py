@@ -1,10 +1,11 @@
-"""The review mode, the budget, and notes to the model."""
+"""The review mode, the budget, and what a person tells the model."""
 
 from engine.config import Review
 from engine.errors import InputError
 from engine.session import standings
 from engine.session.queueing import is_proposal, reconcile
 from engine.session.store import Store
+from engine.session.summaries import BY_PERSON, MOST_CHARACTERS
 
 MOST_CANDIDATES = MOST_USD = 10**6
 _MOST_NOTE_CHARACTERS = 10_000
@@ -27,6 +28,7 @@ def set_budget(store: Store, candidates: int | None = None, usd: float | None = 
         if not 0 <= usd <= MOST_USD or candidates > MOST_CANDIDATES:
             raise InputError("that budget is out of range", f"Give figures from 0 to {MOST_USD}.")
         check_room(store, candidates)
+        check_funds(store, usd)
         store.change_controls(candidates=candidates, budget_usd=usd)
         reconcile(store)
         inverse = "budget", {"candidates": before.candidates, "budget_usd": before.budget_usd}
@@ -39,6 +41,15 @@ def check_room(store: Store, candidates: int) -> None:
         raise InputError(
             f"{least} candidates have been tried or are under way, so {candidates} is too few",
             f"Give at least {least}, or end the search with `cuco stop`.",
+        )
+
+
+def check_funds(store: Store, usd: float) -> None:
+    spending = store.calls.spending()
+    if usd < (least := spending.usd + spending.reserved_usd):
+        raise InputError(
+            f"${least:,.4f} is spent or reserved for calls in flight, so ${usd:,.2f} is too little",
+            "Give at least that, or stop the spending with `cuco pause`.",
         )
 
 
@@ -62,4 +73,18 @@ def note(store: Store, text: str) -> str:
         problem = f"has {len(text)} characters" if text else "is empty"
         raise InputError(f"the note {problem}", f"Write 1 to {_MOST_NOTE_CHARACTERS} characters.")
     store.journal.steered("note", text, ("nothing", {}))
+    if store.model_settings().models:
+        return "kept the note; it goes into every prompt from now on"
     return "kept the note for the model; the rules do not read notes"
+
+
+def set_summary(store: Store, text: str) -> str:
+    """An empty one makes the model start afresh."""
+    if len(text := text.strip()) > MOST_CHARACTERS:
+        cause = f"the summary has {len(text)} characters"
+        raise InputError(cause, f"Cut it to {MOST_CHARACTERS}; it goes into every prompt.")
+    with store.transaction():
+        if text == (((before := store.summaries.latest()) and before.text) or ""):
+            return "the summary is unchanged"
+        inverse = "summary", {"number": store.summaries.add(BY_PERSON, store.setup.name, text)}
+        return store.journal.steered("summary", "edited the summary", inverse)

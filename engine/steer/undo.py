@@ -10,7 +10,7 @@ from engine.session.records import UNSTARTED, Status
 from engine.session.store import Store
 from engine.space.pins import Rule
 from engine.steer.branches import follow
-from engine.steer.settings import check_room, make_room
+from engine.steer.settings import check_funds, check_room, make_room
 from engine.steer.veto import set_veto
 
 Places = Sequence[dict[str, Any]]
@@ -51,6 +51,7 @@ def _review(store: Store, review: str) -> None:
 
 def _budget(store: Store, candidates: int, budget_usd: float) -> None:
     check_room(store, candidates)
+    check_funds(store, budget_usd)
     store.change_controls(candidates=candidates, budget_usd=budget_usd)
 
 
@@ -109,6 +110,12 @@ def _veto(store: Store, number: int, reason: str | None) -> None:
     set_veto(store, number, reason)
 
 
+def _summary(store: Store, number: int) -> None:
+    if (latest := store.summaries.latest()) is None or latest.id != number:
+        raise InputError("a model has built on it since", "Edit the summary again.")
+    store.summaries.remove(number)
+
+
 def _too_late(store: Store, number: int) -> InputError:
     candidate = store.candidate(number)
     remedy = "It will not run." if candidate.reason else "A veto rules out one that has started."
@@ -124,5 +131,6 @@ _INVERSES: dict[str, Callable[..., str | None]] = {
     "requeue": _restore,
     "seed": _seed,
     "veto": _veto,
+    "summary": _summary,
     "nothing": lambda store: None,
 }
