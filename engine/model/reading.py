@@ -144,8 +144,7 @@ def find_json(text: str) -> dict[str, Any] | None:
     fences = re.findall(r"^\s*```json[ \t\r]*\n(.*?)^\s*```", text, re.DOTALL | re.M | re.I)
     for place in (*reversed(fences), text):
         if found := list(_objects(place)):
-            _, longest = max(reversed(found), key=lambda pair: pair[0])
-            return longest
+            return sorted(found, key=lambda pair: pair[0])[-1][1]
     return {} if text.strip() == "{}" else None
 
 
