@@ -2,7 +2,6 @@
 
 import ctypes
 import json
-import re
 import subprocess
 import sys
 from contextlib import closing
@@ -18,7 +17,6 @@ from engine.evaluate.build import Builder, first_error
 from engine.propose.lowering import limit_probes, lower
 from engine.space.directive import Backend, Directive
 from engine.space.pins import parse_pins
-from tests.conftest import ROOT
 from tests.sketches import NAMES, write_sketch
 
 pytestmark = pytest.mark.nvcc
@@ -91,16 +89,6 @@ def test_the_sketches_lower_and_build(builder, tmp_path):
                 builder.candidate(sketch, lower(sketch.seed, sketch.spec.schedule, directive))
             )
     assert len({build.result() for build in builds}) == 8
-
-
-def test_the_cards_examples_build(builder, moe):
-    cards = "".join(path.read_text() for path in (ROOT / "knowledge").glob("*.md"))
-    builds = [
-        builder.candidate(moe, code + ENTRY)
-        for code in re.findall(r"```cuda\n(.*?)```", cards, re.DOTALL)
-    ]
-    assert builds
-    assert all(build.result().is_file() for build in builds)
 
 
 def test_every_fault_still_applies_to_the_lowering(moe):

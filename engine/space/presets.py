@@ -14,6 +14,10 @@ PRESETS = {
     "gin-pipeline": Directive.of(
         backend="gin", placement="tile-pipelined", chunks=4, completion="signal"
     ),
+    # Our readings of three published systems. Each has a card in knowledge/ that says how.
+    "deepep": Directive.of(backend="gin", placement="stream-split", issuer="warp"),
+    "flux": Directive.of(backend="lsa", placement="tile-fused", completion="signal"),
+    "tokenweave": Directive.of(backend="lsa", placement="tile-pipelined", chunks=2),
 }
 
 
