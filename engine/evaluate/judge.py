@@ -12,6 +12,7 @@ from engine.evaluate.choose import AnyCascade
 from engine.evaluate.gpus import find_gpus
 from engine.evaluate.results import Finding, Outcome, RejectedError
 from engine.evaluate.toolchain import Compiler, architectures, find_toolchain
+from engine.fastpath.mark import mark
 from engine.propose.lowering import lower
 from engine.space.directive import Backend, Directive
 from engine.workload.blocks import first_frozen_change
@@ -19,7 +20,10 @@ from engine.workload.load import Workload
 
 
 def frozen_text_finding(workload: Workload, source: str, file: str) -> Finding | None:
-    line = first_frozen_change(workload.seed, source, file)
+    """A seed without blocks has those that the fast path gives it."""
+    if source == workload.seed:
+        return None
+    line = first_frozen_change(mark(workload.seed), source, file)
     message = f"text outside the evolve blocks differs from {workload.seed_path}"
     return None if line is None else Finding("frozen", message, line)
 
