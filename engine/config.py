@@ -60,7 +60,7 @@ class ModelSettings(Table):
     repairs: int = Field(default=1, ge=0, le=10)
     summary_interval: int = Field(default=8, ge=0)
     patience: float = Field(default=300, ge=0, le=1e6)  # seconds of an outage
-    prices: dict[str, Price] = {}
+    prices: dict[str, Price] = Field(default_factory=dict)
 
 
 class Config(Table):
@@ -69,7 +69,7 @@ class Config(Table):
     model: ModelSettings = ModelSettings()
 
 
-def load_config(root: Path | None, **flags: object) -> Config:
+def load_config(root: Path | None, **flags: float | str | None) -> Config:
     """A flag that is None was not given."""
     path = root / ".cuco" / "config.toml" if root else None
     config = read_toml(path, Config, "docs/commands.md") if path and path.exists() else Config()

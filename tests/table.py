@@ -17,7 +17,7 @@ SEED_MS = 4.0
 def table_ms(directive):
     """Best at gin, tile-pipelined, 6 chunks, signal, warp."""
     ms = {"host": 3.0, "copy-engine": 2.6, "lsa": 2.4, "gin": 2.2}[directive.backend]
-    ms *= {"deferred": 1, "stream-split": 0.85, "tile-pipelined": 0.7}[directive.placement]
+    ms *= {"deferred": 1, "stream-split": 0.85, "tile-pipelined": 0.7}.get(directive.placement, 0.6)
     ms *= 1 + 0.05 * abs(math.log2((directive.chunks or 6) / 6))
     ms *= {"signal": 0.9, "signal-shadow": 0.93}.get(directive.completion, 1)
     return ms * (0.98 if directive.issuer == "warp" else 1)
@@ -48,6 +48,9 @@ class TableCascade:
 
     def adopt_seed(self):
         return Outcome() if "host" in self.target.lacking else timed(SEED_MS)
+
+    def verify(self, source):
+        return Outcome()
 
     def evaluate(self, source, to_beat, trusted):
         self.evaluated.append(source)

@@ -1,7 +1,7 @@
 """Commands that attach to a session's engine, end it, or start it again."""
 
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,6 +10,7 @@ from cuco_tui.cli.options import open_store
 from engine.errors import CucoError, InputError, PausedError
 
 if TYPE_CHECKING:
+    from engine.agent.choosing import ModelFlags
     from engine.session.liveness import EngineLock
     from engine.session.store import Store
 
@@ -85,18 +86,34 @@ def _halt(session: str | None, state: str) -> None:
 @click.command()
 @options.session
 @options.budgets
+@options.model
 @options.manner
 def resume(
-    session: str | None, candidates: int | None, budget: float | None, headless: bool, detach: bool
+    session: str | None,
+    candidates: int | None,
+    budget: float | None,
+    headless: bool,
+    detach: bool,
+    **flags: Any,
 ) -> None:
-    """Go on with a paused, stopped, dead or finished session."""
+    """Go on with a paused, stopped, dead or finished session.
+
+    What no flag changes stays as it was. With --model, prices are read again from the config.
+    """
     from cuco_tui.cli.output import print_line
+    from engine.agent.choosing import check_priced
     from engine.session.lifecycle import goes_on, resuming
     from engine.steer.settings import set_budget
 
     manner, store = choose_manner(headless, detach), open_store(session)
-    if candidates is not None or budget is not None:
-        print_line(set_budget(store, candidates, budget), stderr=True)
+    with store.transaction():
+        said = [_change_model(store, options.model_flags(flags))]
+        if budget is not None:
+            check_priced(store.model_settings())
+        if candidates is not None or budget is not None:
+            said.append(set_budget(store, candidates, budget))
+    for text in filter(None, said):
+        print_line(text, stderr=True)
     if goes_on(store) and not headless:
         print_line(f"{store.setup.name} is already running", stderr=True)
     else:
@@ -104,6 +121,19 @@ def resume(
             drive(store, lock, manner)
     if manner == "attach":
         open_interface(store.setup.name)
+
+
+def _change_model(store: "Store", flags: "ModelFlags") -> str | None:
+    from engine.config import load_config
+    from engine.session.lifecycle import goes_on
+    from engine.steer.settings import set_model
+
+    if flags == type(flags)():
+        return None
+    if goes_on(store):
+        raise InputError("the model cannot change while the engine runs", "Run `cuco pause` first.")
+    prices = {"prices": load_config(store.root).model.prices}
+    return set_model(store, flags.apply(store.model_settings().model_copy(update=prices)))
 
 
 def _moved() -> str:
@@ -143,7 +173,7 @@ def _run_in_foreground(store: "Store") -> None:
         raise CucoError("interrupted", remedy) from None
     if (ended := store.progress()).state is not State.FINISHED:
         kind = PausedError if ended.state is State.PAUSED else CucoError
-        raise kind(f"{ended.state}: {ended.reason}", remedy)
+        raise kind(f"{ended.state}: {ended.reason}", store.controls().halt_remedy or remedy)
     _print_result(store)
 
 

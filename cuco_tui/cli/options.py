@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
+    from engine.agent.choosing import ModelFlags
     from engine.session.store import Store
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -36,7 +37,36 @@ _BUDGETS = (
         metavar="N",
         help="How many to try in all, the seed and generation 0 included.",
     ),
-    click.option("--budget", type=Positive(), metavar="USD", help="The most to spend on a model."),
+    click.option(
+        "--budget",
+        type=Positive(),
+        metavar="USD",
+        help="The most to spend on a model.  [default: 10]",
+    ),
+)
+
+_MODEL = (
+    click.option(
+        "--model",
+        metavar="ID",
+        multiple=True,
+        help="Let this model propose too, such as claude-sonnet-5-6; repeatable.  [default: none]",
+    ),
+    click.option(
+        "--provider",
+        type=click.Choice(["anthropic", "bedrock", "vertex", "command"], case_sensitive=False),
+        help="Who serves the model.  [default: anthropic]",
+    ),
+    click.option("--base-url", metavar="URL", help="Another server of the Messages API."),
+    click.option(
+        "--command", metavar="'PROGRAM ARGS'", help="Pipe each prompt to this, and read its reply."
+    ),
+    click.option(
+        "--max-calls",
+        type=click.IntRange(0, 10**6),
+        metavar="N",
+        help="The most calls to a model that has no price.  [default: 100]",
+    ),
 )
 
 _MANNER = (
@@ -93,6 +123,16 @@ def _together(options: tuple[Callable[[Any], Any], ...]) -> Callable[[F], F]:
 
 
 placing, budgets, manner = _together(_PLACING), _together(_BUDGETS), _together(_MANNER)
+model = _together(_MODEL)
+
+
+def model_flags(flags: dict[str, Any]) -> "ModelFlags":
+    """Takes them out of `flags`."""
+    from dataclasses import fields
+
+    from engine.agent.choosing import ModelFlags
+
+    return ModelFlags(**{each.name: flags.pop(each.name) for each in fields(ModelFlags)})
 
 
 def open_store(name: str | None) -> "Store":

@@ -1,5 +1,7 @@
 """`cuco run`."""
 
+from typing import Any
+
 import click
 
 from cuco_tui.cli import control, options
@@ -10,6 +12,7 @@ from cuco_tui.cli import control, options
 @click.option("--session", metavar="NAME", help="A name for it.  [default: WORKLOAD-1, -2, ...]")
 @options.placing
 @options.budgets
+@options.model
 @click.option("--islands", type=click.IntRange(1, 64), metavar="N", help="[default: 2]")
 @click.option("--seed", type=int, metavar="N", help="For the search's choices.  [default: random]")
 @click.option(
@@ -30,7 +33,7 @@ def run(
     headless: bool,
     detach: bool,
     budget: float | None,
-    **settings: float | str | None,
+    **settings: Any,
 ) -> None:
     """Search for a faster version of WORKLOAD, a bundled name (moe) or a folder.
 
@@ -41,6 +44,7 @@ def run(
     """
     import secrets
 
+    from engine.agent.choosing import check_priced
     from engine.config import load_config
     from engine.evaluate.placing import Placing
     from engine.session.project import Project
@@ -50,10 +54,15 @@ def run(
 
     manner, project = control.choose_manner(headless, detach), Project.find()
     loaded = load_workload(workload, project.root)
+    flags = options.model_flags(settings)
+    config = load_config(project.root, budget_usd=budget, **settings)
+    config = config.model_copy(update={"model": flags.apply(config.model)})
+    if budget is not None:
+        check_priced(config.model)
     request = Request(
         workload=loaded,
         placing=Placing(target, link, ranks or loaded.spec.ranks, nodes, profile),
-        config=load_config(project.root, budget_usd=budget, **settings),
+        config=config,
         seed=secrets.randbelow(10**6) if seed is None else seed,
         pins=parse_pins(pins),
         name=session,

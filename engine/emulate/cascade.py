@@ -76,6 +76,14 @@ class EmulatedCascade:
         except RejectedError as error:
             raise SeedError(self.workload, error) from None
 
+    def verify(self, source: str) -> Outcome:
+        """It is not timed, so it may use host calls on any link."""
+        try:
+            self._races.check(source)
+        except RejectedError as error:
+            return error.outcome()
+        return Outcome()
+
     def evaluate(self, source: str, to_beat: float | None = None, trusted: bool = False) -> Outcome:
         """The first program to pass becomes the baseline, if the seed is not."""
         try:

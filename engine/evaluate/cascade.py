@@ -101,6 +101,17 @@ class Cascade:
         except RejectedError as error:
             raise SeedError(self.workload, error) from None
 
+    def verify(self, source: str) -> Outcome:
+        """It is not timed, so it may use host calls on any link."""
+        try:
+            flags = self._check_for_races(source)
+            with self.pool.turn(), self.loaded(source) as worker:
+                self._verify(worker, self._checks)
+                self.referee.check_once(worker, self.case)
+            return Outcome(flags=flags)
+        except RejectedError as error:
+            return error.outcome()
+
     def evaluate(self, source: str, to_beat: float | None = None, trusted: bool = False) -> Outcome:
         """The first program to pass becomes the baseline, if the seed is not. One that scores
         above `to_beat` is measured again, and the second measurement stands."""

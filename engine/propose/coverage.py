@@ -7,6 +7,7 @@ from itertools import product
 
 from engine.errors import InputError
 from engine.space.directive import (
+    NAMED_VALUES,
     Backend,
     Completion,
     Contexts,
@@ -66,6 +67,23 @@ def island_space(lacking: Lacking, rules: Sequence[Rule], island: int) -> list[D
     """What the rules that bind an island leave it. Raises InputError if that is nothing."""
     binding = tuple(replace(each, island=None) for each in rules if each.binds(island))
     return _ruled_space(tuple(lacking.items()), binding)
+
+
+def check_space(lacking: Lacking, rules: Sequence[Rule], island: int, has_model: bool) -> None:
+    """Raises InputError if the rules that bind an island leave it nothing to try. A model can write
+    any legal directive."""
+    try:
+        island_space(lacking, rules, island)
+    except InputError:
+        if not (has_model and _has_legal_directive(lacking, rules, island)):
+            raise
+
+
+def _has_legal_directive(lacking: Lacking, rules: Sequence[Rule], island: int) -> bool:
+    pins = {r.dimension: (r.value,) for r in rules if r.kind == "pin" and r.binds(island)}
+    options = {name: tuple(values) for name, values in NAMED_VALUES.items()} | pins
+    every = (Directive.of(**dict(zip(options, v, strict=True))) for v in product(*options.values()))
+    return any(not refusal(d, lacking) and not broken_rule(rules, d, island) for d in every)
 
 
 @lru_cache(128)

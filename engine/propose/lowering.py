@@ -1,6 +1,5 @@
 """Writes the schedule block of a source for a directive. The kernels stay as they are."""
 
-import textwrap
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from engine.propose import step
 from engine.propose.coverage import gap
 from engine.space.directive import Backend, Completion, Directive, Placement
 from engine.space.legality import Lacking, refusal
+from engine.space.readback import directive_lines
 from engine.workload.blocks import replace_block
 from engine.workload.load import SCHEDULE_BLOCK
 from engine.workload.stages import Schedule
@@ -47,7 +47,7 @@ def _render(
         .get_template("schedule.cu.j2")
         .render(
             d=directive,
-            directive=textwrap.wrap(str(directive).replace(",", " "), 85, break_on_hyphens=False),
+            directive=directive_lines(directive),
             schedule=schedule,
             constant=step.constant,
             buffers=list(

@@ -28,7 +28,8 @@ class Population:
     tried: set[tuple[str, Directive]] = field(default_factory=set)
     scores: dict[Directive, float | None] = field(default_factory=dict)  # None is a failure
     pending: list[Directive] = field(default_factory=list)
-    children: Counter[int] = field(default_factory=Counter)
+    children: Counter[int] = field(default_factory=Counter)  # by the rules
+    by_models: int = 0
 
     @property
     def turn(self) -> int:

@@ -53,7 +53,9 @@ def _propose(
     settings: SearchSettings,
     rng: Random,
 ) -> Proposal:
-    exploring = population.turn < settings.explore_share * settings.candidates
+    exploring = (
+        population.turn + population.by_models < settings.explore_share * settings.candidates
+    )
     select = SELECTIONS[settings.selection]
     parent = select(elites(parents) if exploring else parents, population.children, rng)
     left = untried[parent.family]

@@ -4,15 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Protocol, TypeVar
 
+from engine.agent.founding import by_rule
 from engine.errors import CucoError, MachineError
 from engine.evaluate.checks import SeedError
-from engine.evaluate.results import Limit, MeasurementKey, Outcome, RejectedError
+from engine.evaluate.results import Finding, Limit, MeasurementKey, Outcome, RejectedError
 from engine.evaluate.target import Target
+from engine.fastpath.rewrite import Conversion
 from engine.propose.lowering import limit_probes
 from engine.session import standings
 from engine.session.history import History
 from engine.session.planner import Planner
-from engine.session.records import SEED_ID, Candidate, Origin, State, Status
+from engine.session.records import SEED_ID, Candidate, Operator, Origin, State, Status
 from engine.session.store import Store
 from engine.session.watch import Watch
 from engine.space.directive import Backend
@@ -32,6 +34,7 @@ class Evaluator(Protocol):
 
     def prepare(self, source: str, is_probe: bool = False) -> None: ...
     def adopt_seed(self) -> Outcome: ...
+    def verify(self, source: str) -> Outcome: ...
     def evaluate(self, source: str, to_beat: float | None, trusted: bool) -> Outcome: ...
     def measure_limit(self, compute: str, exchanges: Mapping[Backend, str]) -> Limit: ...
     def close(self) -> None: ...
@@ -147,10 +150,11 @@ class Bench:
         """Where the seed is not timed, the first program to pass becomes the baseline. That is
         generation 0, unless a person's ran while there was none."""
         _, *others = self._store.candidates()
-        passed = [each for each in others if each.stage in (Status.VERIFIED, Status.UNCHECKED)]
+        timed = (each for each in others if each.operator is not Operator.SET_UP)
+        passed = [each for each in timed if each.stage in (Status.VERIFIED, Status.UNCHECKED)]
         zero = standings.baseline(others, Origin.FAST_PATH)
         first = min(passed, key=lambda each: each.finished or 0, default=None)
-        if zero and not zero.admitted and first in (None, zero):
+        if zero and not zero.operator and not zero.admitted and first in (None, zero):
             self._adopt_generation_zero(zero)
         elif first:
             outcome = self._judge(first, "restoring the baseline")
@@ -184,9 +188,25 @@ class Bench:
 
     def _judge(self, candidate: Candidate, activity: str, cancels: int | None = None) -> Outcome:
         champion, source = self._store.champion(), self._store.source(candidate.id)
-        by_rules = candidate.origin in (Origin.FAST_PATH, Origin.RULES) and not candidate.family
+        by_rules = candidate.origin in (Origin.FAST_PATH, Origin.RULES) and candidate.family == ""
+        by_rules &= not candidate.model
         work = partial(self._evaluator.evaluate, source, champion and champion.score, by_rules)
+        if candidate.operator is Operator.SET_UP:
+            work = partial(self._evaluator.verify, source)
+        elif candidate.operator is Operator.CONVERT and not candidate.model:
+            work = partial(self._after_set_up, candidate, work)
         return self._do(activity, work, cancels)
+
+    def _after_set_up(self, converted: Candidate, work: Callable[[], Outcome]) -> Outcome:
+        """The rules' first stage is no candidate, but it is verified before their second."""
+        assert converted.directive is not None
+        conversion = by_rule(self._workload.seed, converted.directive.backend)
+        if isinstance(conversion, Conversion) and not converted.finished:
+            outcome = self._evaluator.verify(conversion.set_up)
+            if failure := outcome.failure:
+                message = f"in the first stage, the set-up alone: {failure.message}"
+                return Outcome(Finding(failure.kind, message), log=outcome.log)
+        return work()
 
     def _do(self, activity: str, work: Callable[[], T], cancels: int | None = None) -> T:
         self._store.set_state(State.RUNNING, None, activity)

@@ -98,6 +98,11 @@ class Calls:
         row = {"state": state, "ended": time.time(), "usage": usage and json.dumps(usage)}
         self._db.update("calls", number, row | rest)
 
+    def write_off(self) -> None:
+        """Calls whose engine has gone. Each stays charged at the most that it can have cost."""
+        for call in (each for each in self.open() if each.state is CallState.SENT):
+            self.end(call.id, CallState.FAILED, problem="the engine ended before the reply")
+
     def settle(self, number: int, problem: str | None) -> None:
         """Its reply has been acted on."""
         state = CallState.DISCARDED if problem else CallState.USED

@@ -6,6 +6,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from engine.agent.caller import calling
 from engine.errors import CucoError
 from engine.evaluate import choose
 from engine.session.bench import Evaluator, Observer
@@ -37,7 +38,7 @@ def _run(store: Store, observer: Observer) -> None:
     def open_cascade() -> Evaluator:
         return choose.open_cascade(workload, *options)
 
-    with guarded(), closing(Inbox(store, project.inbox())) as inbox:
+    with guarded(), closing(Inbox(store, project.inbox())) as inbox, calling(store):
         planner = Planner(store, workload)
         parts = planner, Watch(store, planner, inbox), History(GitRepo(store.root), store)
         Loop(store, workload, open_cascade, parts, observer).run()

@@ -19,6 +19,7 @@ def requeue(store: Store) -> None:
 def record_end(store: Store, state: State, reason: str, advice: str = "") -> None:
     with store.transaction():
         requeue(store)
+        store.calls.write_off()
         store.set_state(state, reason)
         store.journal.report(state, f"{state}: {reason}\n{advice}".strip())
 

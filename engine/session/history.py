@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from engine.session.records import Candidate, Origin, Status
+from engine.session.records import Candidate, Operator, Origin, Status
 from engine.session.store import Store
 from engine.workload.blocks import encode
 
@@ -121,7 +121,9 @@ class History:
         measured, key = self._store.first_measurement(candidate.id)
         if candidate.origin is Origin.SEED:
             subject = f"Start from the {self._setup.workload} seed"
-        elif candidate.directive is None or candidate.family is None:
+        elif candidate.operator is Operator.SET_UP:
+            subject = f"Set up NCCL's device API in {self._setup.workload}"
+        elif candidate.directive is None or (candidate.family is None and not candidate.operator):
             subject = f"Schedule {self._setup.workload} by hand"
         else:
             subject = f"Schedule {self._setup.workload} as {candidate.directive.summary()}"
@@ -129,6 +131,8 @@ class History:
             "Session": self._setup.name,
             "Id": candidate.id,
             "Directive": candidate.directive,
+            "Model": candidate.model,
+            "Crossed-With": candidate.mate and self._nearest_commit(candidate.mate),
         }
         if measured:
             trailers |= {

@@ -21,6 +21,10 @@ class Journal:
         """Something that the engine did."""
         self._add("engine", kind, text, candidate, None)
 
+    def warn_once(self, text: str) -> None:
+        if not self._db.value("SELECT 1 FROM events WHERE kind = 'warning' AND text = ?", text):
+            self.report("warning", text)
+
     def steered(
         self, kind: str, text: str, inverse: Inverse | None, candidate: int | None = None
     ) -> str:

@@ -55,7 +55,7 @@ def resuming(store: Store) -> Iterator[EngineLock]:
             beat(store.path)
             if (before := store.progress()).state.is_live:
                 store.journal.report("warning", f"the engine (pid {before.pid}) had died")
-            store.change_controls(halt=None)
+            store.change_controls(halt=None, halt_cause=None, halt_remedy="")
             store.set_engine(os.getpid())
             store.set_state(State.RUNNING, None, "starting")
             store.journal.steered("resume", "resumed", None)
@@ -85,7 +85,7 @@ def halt(store: Store, state: State) -> str:
         before = live_progress(store)
         if before.state is State.FINISHED or (before.state is state and not before.has_died):
             return f"{name} was {before.state} already"
-        store.change_controls(halt=state)
+        store.change_controls(halt=state, halt_cause=None, halt_remedy="")
         store.journal.steered("halt", "pause" if state is State.PAUSED else "stop", None)
     if not _leaves(store, _GRACE_SECONDS):
         _kill(store)

@@ -13,6 +13,8 @@ from engine.session.store import Store
 from engine.session.watch import Interruption, Watch
 from engine.workload.load import Workload
 
+_ASKING = "waiting for the model"
+
 
 class Loop:
     """An interruption closes the cascade, which ends every program that it had started and frees
@@ -54,7 +56,7 @@ class Loop:
                 continue
             if candidate := self._claim():
                 bench.evaluate(candidate)
-            elif queue:
+            elif queue or self._store.calls.open():
                 self._wait(queue)
             else:
                 self._has_worked = True
@@ -74,6 +76,9 @@ class Loop:
             if self._store.progress().reason != reason:
                 self._store.set_state(State.WAITING, reason)
                 self._observer.waiting(reason)
+        elif self._store.progress().activity != _ASKING:
+            self._store.set_state(State.RUNNING, None, _ASKING)
+            self._observer.doing(_ASKING)
         self._watch.wait_for_news()
 
     def _ends(self) -> bool:
@@ -83,8 +88,8 @@ class Loop:
         with self._store.transaction():
             with suppress(Interruption):
                 self._watch.catch_up()
-            if halt := self._store.controls().halt:
-                self._end(halt, HALTED, warnings)
+            if (controls := self._store.controls()).halt:
+                self._end(controls.halt, controls.halt_cause or HALTED, warnings)
             elif self._is_finished():
                 self._end(State.FINISHED, self._why_finished(), warnings)
             return not self._store.progress().state.is_live
@@ -93,18 +98,21 @@ class Loop:
         candidates = self._store.candidates()
         if standings.queue(candidates) or standings.stale(candidates) or not candidates[0].admitted:
             return False
-        return self._has_worked or self._store.progress().limit is not None
+        has_begun = self._has_worked or self._store.progress().limit is not None
+        return has_begun and not self._store.calls.open()
 
     def _why_finished(self) -> str:
+        if self._store.count() >= (budget := self._store.controls().candidates):
+            return f"all {budget} candidates were tried"
+        if self._store.model_settings().models:
+            return "the model gave nothing more to try, and nor did the rules"
         if self._workload.spec.schedule is None:
-            return "the workload has no [schedule] for the rules"
-        if self._store.count() < (budget := self._store.controls().candidates):
-            return "nothing new is left to try"
-        return f"all {budget} candidates were tried"
+            return "the workload has no [schedule] for the rules, and no model is named"
+        return "nothing new is left to try"
 
     def _end(self, state: State, reason: str, warnings: list[str]) -> None:
         self._warn(warnings)
-        record_end(self._store, state, reason)
+        record_end(self._store, state, reason, self._store.controls().halt_remedy)
 
     def _warn(self, warnings: list[str]) -> None:
         for warning in warnings:

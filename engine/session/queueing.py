@@ -2,14 +2,14 @@
 
 from engine.config import Review
 from engine.session import standings
-from engine.session.records import SEED_ID, UNSTARTED, Candidate, Controls, Origin, Status
+from engine.session.records import SEED_ID, UNSTARTED, Candidate, Controls, Operator, Origin, Status
 from engine.session.store import Store
 from engine.space.legality import Lacking, refusal
 from engine.space.pins import broken_rule
 
 
 def reconcile(store: Store) -> None:
-    """Call it within a transaction. It touches only what the rules proposed and has not started."""
+    """Call it within a transaction. It touches only what was proposed and has not started."""
     controls, lacking = store.controls(), store.progress().lacking
     for each in _proposals(store):
         if objection := _objection(
@@ -18,9 +18,20 @@ def reconcile(store: Store) -> None:
             store.withdraw(each.id, objection)
         else:
             _gate(store, each, controls.review)
+    for each in standings.queue(store.candidates()):
+        if each.origin is Origin.FAST_PATH and each.model and each.stage in UNSTARTED:
+            _gate_generation_zero(store, each, controls.review)
     surplus = standings.committed(store.candidates()) - controls.candidates
     last_first = reversed(_proposals(store))
-    for each in sorted(last_first, key=lambda each: bool(each.approved))[: max(0, surplus)]:
+    cheapest = sorted(
+        last_first,
+        key=lambda each: (
+            bool(each.model and each.priority),
+            bool(each.approved),
+            bool(each.model),
+        ),
+    )
+    for each in cheapest[: max(0, surplus)]:
         store.withdraw(each.id, "the budget has no room for it")
 
 
@@ -35,7 +46,7 @@ def waiting_status(review: Review, approved: str | None) -> Status:
 
 
 def is_proposal(candidate: Candidate) -> bool:
-    return candidate.origin is Origin.RULES and candidate.stage in UNSTARTED
+    return candidate.origin in (Origin.RULES, Origin.MODEL) and candidate.stage in UNSTARTED
 
 
 def _proposals(store: Store) -> list[Candidate]:
@@ -43,20 +54,31 @@ def _proposals(store: Store) -> list[Candidate]:
 
 
 def _gate(store: Store, candidate: Candidate, review: Review) -> None:
-    if (status := waiting_status(review, candidate.approved)) is not candidate.stage:
+    status = waiting_status(review, candidate.approved)
+    if candidate.is_draft and (review is Review.DIFFS or candidate.directive is None):
+        status = Status.QUEUED  # there is nothing to approve yet
+    if status is not candidate.stage:
         store.change(candidate.id, status=status)
-    if review is Review.DIRECTIVES and status is Status.AWAITING and candidate.has_code:
+    is_free_to_write = candidate.has_code and not candidate.model
+    if review is Review.DIRECTIVES and status is Status.AWAITING and is_free_to_write:
         store.clear_source(candidate.id)  # so that rejecting it costs none of the budget
+
+
+def _gate_generation_zero(store: Store, candidate: Candidate, review: Review) -> None:
+    """Its directive is fixed, but a model's code is reviewed as any other."""
+    _gate(store, candidate, review if review is Review.DIFFS else Review.NONE)
 
 
 def _objection(
     candidate: Candidate, parent: Candidate, controls: Controls, lacking: Lacking
 ) -> str | None:
-    assert candidate.directive is not None and candidate.island is not None
+    assert candidate.island is not None
     if candidate.island >= controls.islands:
         return "its island was removed"
+    if not parent.admitted and candidate.operator is not Operator.REPAIR:
+        return f"its parent, #{parent.id}, is no longer approved"
+    if candidate.directive is None:
+        return None
     if rule := broken_rule(controls.rules, candidate.directive, candidate.island):
         return f"it breaks the {rule}"
-    if not parent.admitted:
-        return f"its parent, #{parent.id}, is no longer approved"
     return refusal(candidate.directive, lacking)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from engine.evaluate.results import Limit, Timing
 from engine.evaluate.statistics import share_hidden
-from engine.session.records import PENDING, Candidate, Origin, Status
+from engine.session.records import PENDING, Candidate, Operator, Origin, Status
 
 _BASELINES = (Origin.SEED, Origin.FAST_PATH)
 
@@ -14,7 +14,14 @@ def is_baseline(candidate: Candidate) -> bool:
 
 
 def baseline(candidates: Sequence[Candidate], origin: Origin) -> Candidate | None:
-    return next((each for each in candidates if each.origin is origin), None)
+    """Of several tries at generation 0, the one that passed, or else the last."""
+    found = None
+    for each in candidates:
+        if each.origin is origin and each.operator is not Operator.SET_UP:
+            found = each
+            if each.admitted:
+                break
+    return found
 
 
 def time_of(candidates: Sequence[Candidate], origin: Origin) -> Timing | None:
@@ -84,7 +91,7 @@ def descendants(candidates: Iterable[Candidate], number: int) -> list[Candidate]
     """Parents come before their children, so one pass finds them all."""
     line, found = {number}, []
     for each in candidates:
-        if each.parent in line:
+        if each.parent in line or each.mate in line:
             line.add(each.id)
             found.append(each)
     return found

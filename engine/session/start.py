@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -12,7 +12,7 @@ from engine.config import Config
 from engine.errors import InputError
 from engine.evaluate import choose
 from engine.evaluate.placing import Placing
-from engine.propose.coverage import design_space
+from engine.propose.coverage import check_space
 from engine.session.base import choose_base
 from engine.session.gitrepo import GitRepo
 from engine.session.history import PREFIX
@@ -21,7 +21,8 @@ from engine.session.planner import Planner
 from engine.session.project import Project, check_session_name
 from engine.session.records import Setup
 from engine.session.store import Store
-from engine.space.pins import Pins
+from engine.space.legality import Lacking
+from engine.space.pins import Pins, Rule
 from engine.workload.load import Workload
 
 
@@ -40,21 +41,41 @@ def new_session(project: Project, request: Request) -> Iterator[tuple[Store, Eng
     """Mistakes in the request are reported before the machine's, and before anything is written.
     Run or launch its engine within the block."""
     workload, repo = request.workload, GitRepo(project.root)
-    design_space({}, request.pins)
+    _check_pins({}, request)
     setup = _describe(project, repo, request)
     options = request.placing, request.config.measure, project.cache, request.seed
     with closing(choose.open_cascade(workload, *options)) as cascade:
         key, lacking = cascade.key, cascade.target.lacking
-    design_space(lacking, request.pins)
+    _check_pins(lacking, request)
     # Resumed where the GPU is missing, a measured session must not turn into a modelled one.
     setup = replace(setup, placing=_anchored(replace(request.placing, target=key.target)))
     while not project.claim(setup.name):  # another run has taken it meanwhile
         setup = replace(setup, name=_free_name(project, repo, request))
     with project.new_session(setup.name) as (store, lock):
         store.begin(setup, key, lacking, workload.files)
+        if request.config.model.models:
+            _inherit_summary(project, store)
         Planner(store, workload).plan()
         project.announce(store)
         yield store, lock
+
+
+def _check_pins(lacking: Lacking, request: Request) -> None:
+    rules = [Rule("pin", name, value) for name, value in request.pins.items()]
+    check_space(lacking, rules, 0, bool(request.config.model.models))
+
+
+def _inherit_summary(project: Project, store: Store) -> None:
+    """From the newest session on the same workload that has one."""
+    for name in reversed(project.session_names()):
+        with suppress(InputError), closing(project.open(name)) as other:
+            is_same = other.setup.path_of(other.setup.source) == store.setup.path_of(
+                store.setup.source
+            )
+            if is_same and (summary := other.summaries.latest()):
+                store.summaries.add(summary.author, summary.session, summary.text)
+                store.journal.report("model", f"the summary was carried over from {name}")
+                return
 
 
 def _anchored(placing: Placing) -> Placing:

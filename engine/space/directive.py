@@ -24,6 +24,11 @@ class Backend(StrEnum):
     def uses_gin(self) -> bool:
         return self in (Backend.GIN, Backend.HYBRID)
 
+    @property
+    def parts(self) -> "tuple[Backend, ...]":
+        """Those whose calls it makes."""
+        return (Backend.LSA, Backend.GIN) if self is Backend.HYBRID else (self,)
+
 
 class Placement(StrEnum):
     DEFERRED = "deferred"

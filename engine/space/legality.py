@@ -69,6 +69,7 @@ _RULES: list[tuple[Callable[[Directive], bool], str]] = [
         "LSA moves data with the issuer's own stores, and one thread cannot fill a link",
     ),
 ]
+LIMITS = tuple(reason for _, reason in _RULES)
 
 
 def refusal(directive: Directive, lacking: Lacking) -> str | None:

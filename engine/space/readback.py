@@ -1,11 +1,12 @@
 """What a source's calls say about its directive."""
 
 import re
+import textwrap
 
 from engine.errors import InputError
-from engine.space.directive import Backend, Directive
+from engine.space.directive import Backend, Completion, Contexts, Directive, Issuer, Value
 from engine.space.pins import parse_pins
-from engine.workload.blocks import line_at
+from engine.workload.blocks import find_blocks, line_at
 
 _COMMENTS_AND_STRINGS = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 
@@ -16,11 +17,24 @@ _CALLS = {
     Backend.LSA: r"Get(?:Lsa|Peer)\w*Pointer|LsaBarrierSession",
     Backend.GIN: r"Gin",
 }
+# A program on GIN that has the value must name this. Other values leave no such trace.
+_TRACES: dict[Value | None, tuple[str, str]] = {
+    Completion.SIGNAL: (r"(?:wait|read)Signal", "waitSignal"),
+    Completion.SIGNAL_SHADOW: (r"SignalShadow|(?:Meet|Follow)Shadow", "a signal's shadow"),
+    Completion.COUNTER: (r"(?:wait|read)Counter", "waitCounter"),
+    Issuer.WARP: (r"ncclCoopWarp\b|ncclCoopTile<32>", "ncclCoopWarp"),
+    Issuer.WARP_SPAN: (r"ncclCoopWarpSpan", "ncclCoopWarpSpan"),
+    Issuer.TILE: (r"ncclCoopTile", "ncclCoopTile"),
+    Issuer.CTA: (r"ncclCoopCta", "ncclCoopCta"),
+}
+_CHUNK_COUNT = re.compile(r"\bconst(?:expr)?\s+\w+\s+k?_?chunks\s*=\s*(\d+)\s*;", re.IGNORECASE)
+_CONTEXT_COUNT = re.compile(r"\bginContextCount\s*=\s*(\d+)\s*;")
+_STATEMENT = re.compile(r"^// Directive: .*\n", re.MULTILINE)
 
 
 def backends_used(source: str) -> dict[Backend, int]:
     """Each backend that the source calls, with the line of its first call."""
-    code = _COMMENTS_AND_STRINGS.sub(lambda match: "\n" * match[0].count("\n") + " ", source)
+    code = _code(source)
     matches = {
         backend: re.search(rf"\bnccl(?:{calls})\b", code) for backend, calls in _CALLS.items()
     }
@@ -36,4 +50,51 @@ def stated_directive(source: str) -> Directive | None:
         values = {"backend": Backend.HOST} | parse_pins(words)
     except InputError:
         return None
-    return Directive.of(**values) if used == {values["backend"]} else None
+    directive = Directive.of(**values)
+    return directive if used == set(directive.backend.parts) else None
+
+
+def restate(source: str, directive: Directive) -> str:
+    """With this directive in its comments: where they were, or else atop the last evolve block."""
+    stated = _STATEMENT.search(source)
+    for block in reversed(blocks := find_blocks(source)):
+        inside = _STATEMENT.sub("", source[block.start : block.end])
+        source = source[: block.start] + inside + source[block.end :]
+    homes = (
+        i for i, each in enumerate(blocks) if stated and each.start <= stated.start() < each.end
+    )
+    at = find_blocks(source)[next(homes, -1)].start
+    ending = "\r\n" if source.endswith("\r\n", 0, at) else "\n"
+    lines = "".join(f"// Directive: {line}{ending}" for line in directive_lines(directive))
+    return source[:at] + lines + source[at:]
+
+
+def directive_lines(directive: Directive) -> list[str]:
+    return textwrap.wrap(str(directive).replace(",", " "), 85, break_on_hyphens=False)
+
+
+def contradiction(source: str, directive: Directive) -> str | None:
+    """How the code fails to bear out the directive, as far as its names can tell."""
+    code, used = _code(source), backends_used(source)
+    for backend in (each for each in directive.backend.parts if each not in used):
+        return f"backend={directive.backend}, but it makes no {backend} call"
+    for name in ("completion", "issuer") if directive.backend.uses_gin else ():
+        value = getattr(directive, name)
+        if value in _TRACES and not re.search(_TRACES[value][0], code):
+            return f"{name}={value}, but it never uses {_TRACES[value][1]}"
+    chunks, contexts = _CHUNK_COUNT.findall(code), _CONTEXT_COUNT.findall(code)
+    if directive.chunks and chunks and str(directive.chunks) not in chunks:
+        return f"chunks={directive.chunks}, but it has {chunks[0]}"
+    if directive.contexts in (Contexts.TWO, Contexts.MANY) and contexts == ["1"]:
+        return f"contexts={directive.contexts}, but it asks for one"
+    return None
+
+
+def has_device_set_up(source: str) -> bool:
+    code = _code(source)
+    return "ncclDevCommCreate" in code and "ncclCommWindowRegister" in code
+
+
+def _code(source: str) -> str:
+    """Without comments and strings, but with the same lines."""
+    return _COMMENTS_AND_STRINGS.sub(lambda match: "\n" * match[0].count("\n") + " ", source)

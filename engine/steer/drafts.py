@@ -1,21 +1,22 @@
 """Turns what a person supplies into a candidate, or says why it cannot be one."""
 
-import hashlib
 import re
 from dataclasses import replace
 
 from engine.errors import InputError
+from engine.fastpath.mark import mark
 from engine.propose.coverage import gap
+from engine.propose.family import family_of
 from engine.propose.lowering import lower
-from engine.session.records import SEED_ID, Origin
+from engine.session import standings
+from engine.session.records import SEED_ID, Operator, Origin
 from engine.session.restore import workload_of
 from engine.session.store import Draft, Store
 from engine.space.directive import Directive, Value
 from engine.space.legality import refusal
 from engine.space.pins import Pins, describe
 from engine.space.readback import stated_directive
-from engine.workload.blocks import encode, find_blocks, first_frozen_change, replace_block
-from engine.workload.load import SCHEDULE_BLOCK, Workload
+from engine.workload.blocks import find_blocks, first_frozen_change
 
 _DESIGN_SPACE = "docs/design-space.md lists what goes together."
 
@@ -39,11 +40,20 @@ def directive_from(given: Pins, base: Directive | None = None) -> Directive:
 def from_directive(
     store: Store, directive: Directive, rationale: str, parent: int = SEED_ID
 ) -> Draft:
-    """The rules write it, on the parent's kernels."""
-    if (schedule := workload_of(store).spec.schedule) is None:
-        raise InputError("this workload has no [schedule] for the rules", "Seed from a file.")
-    if reason := refusal(directive, store.progress().lacking) or gap(directive):
+    """The rules write it, on the parent's kernels. What they cannot write goes to the model."""
+    schedule, models = workload_of(store).spec.schedule, store.model_settings().models
+    if reason := refusal(directive, store.progress().lacking):
         raise InputError(f"{directive.summary()} cannot be used: {reason}", _DESIGN_SPACE)
+    if models and (schedule is None or gap(directive)):
+        start = standings.founder(store.candidates()).id if parent == SEED_ID else parent
+        lineage = start, None, None, None
+        return Draft(Origin.MODEL, directive, rationale, *lineage, models[0], Operator.REWRITE)
+    if schedule is None:
+        remedy = "Seed from a file, or name a model: `cuco resume --model ID`."
+        raise InputError("this workload has no [schedule] for the rules", remedy)
+    if reason := gap(directive):
+        remedy = f"A model can write it: `cuco resume --model ID`. Otherwise, {_DESIGN_SPACE}"
+        raise InputError(f"{directive.summary()} cannot be used: {reason}", remedy)
     source, family = (
         lower(store.source(parent), schedule, directive),
         store.candidate(parent).family,
@@ -54,17 +64,26 @@ def from_directive(
 def from_code(store: Store, source: str, name: str, rationale: str, parent: int = SEED_ID) -> Draft:
     workload = workload_of(store)
     source = re.sub(r"\r\n?", "\n", source)
-    _check_frozen_text(workload.seed, source, name)
-    source = _within_seed(workload.seed, source)
+    frame = _frame(store, workload.seed)
+    _check_frozen_text(frame, source, name)
+    source = _within_seed(frame, source)
     draft = Draft(Origin.PERSON, stated_directive(source), rationale, parent, source=source)
-    return replace(draft, family=_family(workload, source, draft.directive))
+    return replace(draft, family=family_of(workload, source))
+
+
+def _frame(store: Store, seed: str) -> str:
+    """The seed with its evolve blocks, which the fast path marks if it has none."""
+    if find_blocks(seed):
+        return seed
+    later = (each.id for each in store.candidates()[1:] if each.has_code)
+    return store.source(first) if (first := next(later, None)) else mark(seed)
 
 
 def _check_frozen_text(seed: str, source: str, name: str) -> None:
     if find_blocks(seed) and not find_blocks(source, name):
         raise InputError(
             f"{name} {'has no evolve blocks' if source.strip() else 'is empty'}",
-            f"Start from `cuco show {SEED_ID} --source`, and save the whole file as UTF-8.",
+            "Start from `cuco show ID --source`, and save the whole file as UTF-8.",
         )
     if (line := first_frozen_change(_trimmed(seed), _trimmed(source), name)) is not None:
         raise InputError(
@@ -87,19 +106,3 @@ def _within_seed(seed: str, source: str) -> str:
 
 def _trimmed(text: str) -> str:
     return "\n".join(line.rstrip(" \t\r") for line in text.split("\n"))
-
-
-def _family(workload: Workload, source: str, directive: Directive | None) -> str | None:
-    schedule = workload.spec.schedule
-    if schedule is None:
-        return None
-    is_writable = directive is not None and not refusal(directive, {}) and not gap(directive)
-    by_rules = is_writable and directive and lower(source, schedule, directive) == source
-    if not by_rules and _schedule_text(source) != _schedule_text(workload.seed):
-        return None
-    kernels, usual = (replace_block(each, SCHEDULE_BLOCK, "") for each in (source, workload.seed))
-    return "" if kernels == usual else hashlib.sha256(encode(kernels)).hexdigest()[:16]
-
-
-def _schedule_text(source: str) -> str:
-    return next(source[b.start : b.end] for b in find_blocks(source) if b.name == SCHEDULE_BLOCK)

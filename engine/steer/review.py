@@ -65,7 +65,7 @@ def top_priority(store: Store) -> int:
 
 
 def check_unstarted(candidate: Candidate) -> None:
-    if standings.is_baseline(candidate):
+    if standings.is_baseline(candidate) and not candidate.model:
         raise InputError(
             f"#{candidate.id} is a baseline, which every search measures first",
             "Choose another candidate.",

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Literal
 
 from engine.errors import InputError, choices
-from engine.propose.coverage import island_space
+from engine.propose.coverage import check_space
 from engine.session import standings
 from engine.session.queueing import reconcile
 from engine.session.store import Store
@@ -90,7 +90,7 @@ def _change(
 
 def _check_space(store: Store, rules: list[Rule], island: int) -> None:
     try:
-        island_space(store.progress().lacking, rules, island)
+        check_space(store.progress().lacking, rules, island, bool(store.model_settings().models))
     except InputError as error:
         if any(each.island == island for each in rules):
             raise InputError(f"on island {island}, {error.cause}", error.remedy) from None

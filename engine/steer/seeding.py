@@ -5,13 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from engine.config import MAX_ISLANDS
+from engine.config import MAX_ISLANDS, Review
 from engine.errors import InputError
 from engine.session import standings
 from engine.session.queueing import is_proposal
 from engine.session.records import PENDING, SEED_ID, UNSTARTED, Candidate, Origin, Status
 from engine.session.store import Draft, Store
 from engine.space.directive import Directive
+from engine.space.legality import refusal
 from engine.space.pins import Pins, broken_rule, parse_pins
 from engine.space.presets import PRESETS, preset
 from engine.steer import drafts
@@ -113,11 +114,18 @@ def approve_changed(store: Store, number: int, changes: Pins) -> str:
     """Another directive takes the place of one that has yet to run, approved."""
     candidate = store.candidate(number)
     check_unstarted(candidate)
-    if candidate.origin is not Origin.RULES:
-        raise InputError(f"#{number} is a person's, not a proposal", "Drop it, and seed another.")
+    if not is_proposal(candidate):
+        raise InputError(f"#{number} is not a proposal", "Drop it, and seed another.")
     directive = drafts.directive_from(changes, candidate.directive)
     rationale, parent = f"#{number} with another directive.", candidate.parent or SEED_ID
-    return _replace(store, number, drafts.from_directive(store, directive, rationale, parent))
+    if not candidate.model:
+        return _replace(store, number, drafts.from_directive(store, directive, rationale, parent))
+    if reason := refusal(directive, store.progress().lacking):
+        raise InputError(f"{directive.summary()} cannot be used: {reason}", "Choose other values.")
+    rationale = f"{candidate.rationale} The engineer has since changed the directive.".strip()
+    making = candidate.model, candidate.operator, candidate.mate
+    draft = Draft(Origin.MODEL, directive, rationale, parent, None, None, None, *making)
+    return _replace(store, number, draft)
 
 
 def _seed_written(store: Store, island: int, directive: Directive, name: str) -> str:
@@ -140,6 +148,8 @@ def _plant(store: Store, island: int, draft: Draft, name: str) -> str:
         inverse = _open_island(store, island)
         if (twin := _twin(store, draft)) is not None:
             return _invite(store, island, twin, inverse, f" ({name} is the same code)")
+        if draft.model:  # a proposal like any other, which a pin would withdraw at once
+            _check_pins(store, draft, island)
         number = _add(store, replace(draft, island=island))
         budget = store.controls().candidates
         text = f"seeded island {island} with #{number}, from {name}{make_room(store)}"
@@ -151,15 +161,18 @@ def _replace(store: Store, number: int, draft: Draft) -> str:
     with store.transaction():
         old = store.candidate(number)
         check_unstarted(old)
-        rules = store.controls().rules
-        if draft.directive and (rule := broken_rule(rules, draft.directive, old.island)):
-            raise InputError(f"that would break the {rule}", "Lift it first, or seed an island.")
+        _check_pins(store, draft, old.island)
         if twin := old if _is_same(old, draft) else _twin(store, draft):
             raise InputError(f"that is the same code as #{twin.id}", "Change something else.")
-        new = _add(store, replace(draft, island=old.island))
+        new = _add(store, replace(draft, island=old.island or 0))
         store.change(number, status=Status.DROPPED, reason=f"replaced by #{new}")
         inverse = "seed", {"added": new, "places": [place_of(old, "status", "reason")]}
         return store.journal.steered("seed", f"replaced #{number} with #{new}", inverse, new)
+
+
+def _check_pins(store: Store, draft: Draft, island: int | None) -> None:
+    if draft.directive and (rule := broken_rule(store.controls().rules, draft.directive, island)):
+        raise InputError(f"that would break the {rule}", "Lift it first, or seed an island.")
 
 
 def _twin(store: Store, draft: Draft) -> Candidate | None:
@@ -178,7 +191,8 @@ def _is_same(proposal: Candidate, draft: Draft) -> bool:
 
 def _add(store: Store, draft: Draft) -> int:
     number = store.add(draft)
-    store.change(number, priority=top_priority(store))
+    approved = Review.DIRECTIVES if draft.model else None  # but not the code that it will write
+    store.change(number, priority=top_priority(store), approved=approved)
     return number
 
 

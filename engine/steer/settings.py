@@ -1,6 +1,6 @@
 """The review mode, the budget, and what a person tells the model."""
 
-from engine.config import Review
+from engine.config import ModelSettings, Review
 from engine.errors import InputError
 from engine.session import standings
 from engine.session.queueing import is_proposal, reconcile
@@ -36,6 +36,14 @@ def set_budget(store: Store, candidates: int | None = None, usd: float | None = 
         return store.journal.steered("budget", text, inverse)
 
 
+def set_model(store: Store, settings: ModelSettings) -> str:
+    """It takes effect when the engine next starts."""
+    with store.transaction():
+        store.set_model_settings(settings)
+        text = f"set the model to {', '.join(settings.models) or 'none'}"
+        return store.journal.steered("model", text, None)
+
+
 def check_room(store: Store, candidates: int) -> None:
     if candidates < (least := spoken_for(store)):
         raise InputError(
@@ -55,17 +63,18 @@ def check_funds(store: Store, usd: float) -> None:
 
 def make_room(store: Store) -> str:
     """For what a person has added: a proposal gives way, or else the budget grows. Says which."""
+    if must_grow := (needed := spoken_for(store)) > store.controls().candidates:
+        store.change_controls(candidates=needed)
     reconcile(store)
-    if (needed := spoken_for(store)) <= store.controls().candidates:
-        return ""
-    store.change_controls(candidates=needed)
-    return f"; the budget grew to {needed}"
+    return f"; the budget grew to {needed}" if must_grow else ""
 
 
 def spoken_for(store: Store) -> int:
     """The least that the budget can be."""
     candidates = store.candidates()
-    return standings.committed(candidates) - sum(map(is_proposal, standings.queue(candidates)))
+    queue = standings.queue(candidates)
+    yielding = (c for c in queue if is_proposal(c) and not (c.model and c.priority))
+    return standings.committed(candidates) - len(list(yielding))
 
 
 def note(store: Store, text: str) -> str:

@@ -40,7 +40,7 @@ def set_veto(store: Store, number: int, reason: str | None) -> int:
     vetoed = {each.id for each in candidates if each.is_vetoed}
     changed = 0
     for each in (store.candidate(number), *standings.descendants(candidates, number)):
-        is_vetoed = each.veto is not None or each.parent in vetoed
+        is_vetoed = each.veto is not None or each.parent in vetoed or each.mate in vetoed
         (vetoed.add if is_vetoed else vetoed.discard)(each.id)
         if is_vetoed and each.veto is None and is_proposal(each):
             # Its directive is not to blame, and has cost nothing yet.
@@ -53,8 +53,9 @@ def set_veto(store: Store, number: int, reason: str | None) -> int:
 
 def check_vetoable(store: Store, candidate: Candidate) -> None:
     number, seed = candidate.id, store.candidates()[0]
+    may_be_retried = candidate.model and not candidate.admitted
     if candidate.origin is Origin.SEED or (
-        candidate.origin is Origin.FAST_PATH and not seed.measurement
+        candidate.origin is Origin.FAST_PATH and not seed.measurement and not may_be_retried
     ):
         raise InputError(
             f"#{number} is the baseline, which every other candidate is compared with",
@@ -71,7 +72,8 @@ def _not_the_vetoed_one(store: Store, candidate: Candidate) -> InputError:
         return InputError(f"#{candidate.id} is not vetoed", "`cuco list` shows which are.")
     source = candidate
     while source.veto is None and source.parent:
-        source = store.candidate(source.parent)
+        parent = store.candidate(source.parent)
+        source = parent if parent.is_vetoed else store.candidate(source.mate or parent.id)
     return InputError(
         f"#{candidate.id} is vetoed because it descends from #{source.id}",
         f"Lift the veto of #{source.id}.",

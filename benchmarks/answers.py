@@ -1,0 +1,90 @@
+"""How a model's candidates fared in this repository's sessions, and what they would cost.
+
+    python -m benchmarks.answers SESSION...
+
+An attempt is a draft with its repair. Where the provider reported no usage, tokens are estimated
+from the size of each prompt and reply, which leaves out the model's thinking.
+"""
+
+import sys
+from contextlib import closing
+from statistics import mean
+from typing import NamedTuple
+
+from engine.config import ModelSettings
+from engine.model.prices import price_of
+from engine.model.provider import Usage
+from engine.session.project import Project
+from engine.session.records import PENDING, Candidate, Status
+from engine.session.store import Store
+
+_MODEL = "claude-sonnet-5-6"
+_BYTES_PER_TOKEN = 2.5  # on the dear side for code
+_PARENT, _TURN = "\n\n# The program to change", "\n</source>"
+
+
+class Attempt(NamedTuple):
+    first: Candidate
+    repair: Candidate | None
+
+    @property
+    def verified(self) -> Candidate | None:
+        tries = filter(None, self)
+        return next((each for each in tries if each.stage is Status.VERIFIED), None)
+
+
+def attempts(store: Store) -> list[Attempt]:
+    """A draft that came to no code counts as a failure. Those still under way are left out."""
+    ended = [
+        c for c in store.candidates() if c.model and c.stage not in {*PENDING, Status.WITHDRAWN}
+    ]
+    found: list[Attempt] = []
+    for each in ended:
+        if each not in (attempt.repair for attempt in found):
+            children = (c for c in ended if c.parent == each.id and not each.admitted)
+            found.append(Attempt(each, next(children, None)))
+    return found
+
+
+def usages(store: Store) -> list[Usage]:
+    """Of every answered call. A stable part that was sent before counts as cached."""
+    seen: set[str] = set()
+    return [
+        call.usage or _estimate(store.calls.prompt(call.id), store.calls.reply(call.id), seen)
+        for call in store.calls.all()
+        if call.stop
+    ]
+
+
+def _estimate(prompt: str, reply: str, seen: set[str]) -> Usage:
+    ends = [at for at in (prompt.find(_PARENT), prompt.find(_TURN)) if at > 0]
+    read = max((at for at in ends if prompt[:at] in seen), default=0)
+    seen.update(prompt[:at] for at in ends)
+    stable = max(ends, default=0)
+    sizes = len(prompt) - stable, len(reply), stable - read, read
+    return Usage(*(round(size / _BYTES_PER_TOKEN) for size in sizes))
+
+
+def main() -> None:
+    tariff, every, used, coded = price_of(ModelSettings(), _MODEL), [], [], 0
+    assert tariff is not None
+    for name in sys.argv[1:]:
+        with closing(Project.find().open(name)) as store:
+            every += (own := attempts(store))
+            used += usages(store)
+            coded += sum(bool(each.model and each.has_code) for each in store.candidates())
+        for each in own:
+            score = (best := each.verified) and best.score
+            fates = " then ".join(f"#{c.id} {c.stage}" for c in filter(None, each))
+            print(f"{name} {each.first.operator:9} {fates}" + (f", {score:.3f}x" if score else ""))
+    at_once = mean(each.first.stage is Status.VERIFIED for each in every)
+    in_all = mean(each.verified is not None for each in every)
+    print(f"{len(every)} attempts: {at_once:.0%} verified at once, {in_all:.0%} within one repair")
+    each_candidate = Usage(*(round(sum(column) / coded) for column in zip(*used, strict=True)))
+    dollars = sum(map(tariff.cost, used)) / coded
+    print(f"{len(used)} calls for {coded} candidates")
+    print(f"for each candidate: {each_candidate}, ${dollars:.3f} on {_MODEL}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+"""Admits a call only if the budget can bear the most that it and all in flight can cost."""
+
+from typing import NamedTuple
+
+from engine.session.store import Store
+
+
+class Shortfall(NamedTuple):
+    cause: str
+    remedy: str
+    may_pass: bool  # once the calls in flight have ended and cost less than they might
+
+
+def shortfall(store: Store, most_usd: float | None) -> Shortfall | None:
+    """Call it within the transaction that begins the call. `most_usd` is None without a price."""
+    spending, otherwise = store.calls.spending(), "or `cuco resume --model none` goes on without it"
+    is_busy = bool(store.db.value("SELECT 1 FROM calls WHERE state = 'sent'"))
+    if most_usd is None:
+        if spending.unpriced_calls < (most := store.model_settings().max_calls):
+            return None
+        cause = f"all {most} calls that the model is allowed have been made"
+        return Shortfall(cause, f"`cuco resume --max-calls N` allows more, {otherwise}.", is_busy)
+    budget = store.controls().budget_usd
+    if spending.usd + spending.reserved_usd + most_usd <= budget:
+        return None
+    cause = (
+        f"the budget is spent: ${spending.usd:,.2f} of ${budget:,.2f}, "
+        f"and the next call could cost ${most_usd:,.2f}"
+    )
+    return Shortfall(cause, f"`cuco resume --budget USD` allows more, {otherwise}.", is_busy)

@@ -1,0 +1,55 @@
+"""What the search does about a model that does not answer, or answers nothing of use."""
+
+import time
+from dataclasses import replace
+
+from engine.config import ModelSettings
+from engine.model.provider import ModelError
+from engine.session.calls import Health
+from engine.session.records import State
+from engine.session.store import Store
+
+MOST_BARREN = 4
+_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 1, 60
+
+
+def has_given_up(health: Health, settings: ModelSettings) -> bool:
+    """The rules may then have the model's share."""
+    is_long = health.outage is not None and health.retry_at - health.since > settings.patience
+    return is_long or health.barren >= MOST_BARREN
+
+
+def is_available(health: Health, settings: ModelSettings) -> bool:
+    return bool(settings.models) and not has_given_up(health, settings)
+
+
+def back_off(store: Store, error: ModelError, started: float) -> None:
+    """Calls that were in flight together count as one failure."""
+    health, now = store.calls.health(), time.time()
+    failures = health.failures + (started >= health.retry_at)
+    wait = min(_FIRST_WAIT_SECONDS * 2 ** min(failures - 1, 16), _LONGEST_WAIT_SECONDS)
+    retry_at = max(health.retry_at, now + max(wait, error.retry_after or 0))
+    since = health.since if health.outage else now
+    store.calls.set_health(Health(health.barren, error.cause, failures, since, retry_at))
+    if health.outage is None:
+        store.journal.report("warning", f"{error.cause}. The call will be tried again")
+
+
+def recover(store: Store) -> None:
+    if (health := store.calls.health()).outage:
+        store.calls.set_health(Health(health.barren))
+        store.journal.report("model", "the model is answering again")
+
+
+def count_draft(store: Store, has_code: bool) -> None:
+    health = store.calls.health()
+    store.calls.set_health(replace(health, barren=0 if has_code else health.barren + 1))
+    if not has_code and health.barren + 1 == MOST_BARREN:
+        text = f"{MOST_BARREN} drafts in a row came to no code, so the model rests until a resume"
+        store.journal.report("warning", f"{text}. `cuco calls` shows its replies")
+
+
+def pause(store: Store, cause: str, remedy: str) -> None:
+    """A halt that a person has asked for stands."""
+    if not store.controls().halt:
+        store.change_controls(halt=State.PAUSED, halt_cause=cause, halt_remedy=remedy)

@@ -1,0 +1,48 @@
+"""Keeps the calls that are due in line with the queue."""
+
+from engine.agent.outage import is_available
+from engine.session import standings
+from engine.session.calls import Call, CallState, Purpose
+from engine.session.records import Candidate, Status
+from engine.session.store import Store
+
+
+def request_calls(store: Store) -> None:
+    """Call it within a transaction, once the queue is full."""
+    settings, calls = store.model_settings(), store.calls
+    for call in calls.open():
+        if not is_wanted(store, call):
+            calls.forget(call.id)
+    if not settings.models:
+        return
+    candidates, busy = store.candidates(), {call.candidate for call in calls.open()}
+    queue = standings.queue(candidates)
+    results = sum(each.island is not None and each.finished is not None for each in candidates)
+    for each in queue:
+        if each.model and _needs_a_call(each) and each.id not in busy:
+            purpose = Purpose.CODE if each.directive else Purpose.DIRECTIVE
+            calls.request(purpose, each.model, each.id, results)
+    if None not in busy and settings.summary_interval and _can_summarise(store):
+        # The last one is for later sessions.
+        interval = settings.summary_interval if queue else 1
+        if results - (((last := calls.last_summary()) and last.results) or 0) >= interval:
+            calls.request(Purpose.SUMMARY, settings.models[0], None, results)
+
+
+def is_wanted(store: Store, call: Call) -> bool:
+    if call.model not in store.model_settings().models:
+        return False
+    if call.candidate is None:
+        return call.state is not CallState.DUE or _can_summarise(store)
+    candidate = store.candidate(call.candidate)
+    # Turning review on does not throw away a reply that is being paid for.
+    return _needs_a_call(candidate) if call.state is CallState.DUE else candidate.is_draft
+
+
+def _needs_a_call(candidate: Candidate) -> bool:
+    return candidate.is_draft and candidate.stage is Status.QUEUED
+
+
+def _can_summarise(store: Store) -> bool:
+    health = store.calls.health()
+    return is_available(health, store.model_settings()) and not health.outage

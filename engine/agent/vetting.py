@@ -1,0 +1,110 @@
+"""What a model's directive and code must satisfy before they cost an evaluation."""
+
+from engine.errors import InputError
+from engine.fastpath.mark import mark
+from engine.model.edits import EditError, apply_reply, find_json
+from engine.model.novelty import fingerprint
+from engine.propose.family import family_of
+from engine.session.records import Candidate, Operator, Origin, Status
+from engine.session.store import Store
+from engine.space.directive import DIMENSIONS, Backend, Directive
+from engine.space.legality import refusal
+from engine.space.pins import broken_rule
+from engine.space.readback import (
+    backends_used,
+    contradiction,
+    has_device_set_up,
+    restate,
+    stated_directive,
+)
+from engine.workload.load import Workload
+
+_LONGEST_RATIONALE = 800
+_COMPARED_FOR_NOVELTY = 300  # the latest candidates
+
+
+class UnusableError(Exception):
+    """Its text tells the model what to put right."""
+
+
+def parse_directive(store: Store, draft: Candidate, reply: str) -> tuple[Directive, str]:
+    answer = find_json(reply) or {}
+    values, rationale = answer.get("directive"), answer.get("rationale")
+    if not isinstance(values, dict) or not values.get("backend") or not isinstance(rationale, str):
+        raise UnusableError('it is not a JSON object with a "directive" and a "rationale"')
+    try:
+        directive = Directive.of(**{name: values.get(name) or None for name in DIMENSIONS})
+    except InputError as error:
+        raise UnusableError(f"{error.cause}. {error.remedy}") from None
+    if reason := refusal(directive, store.progress().lacking):
+        raise UnusableError(f"{directive.summary()} cannot be used: {reason}")
+    if rule := broken_rule(store.controls().rules, directive, draft.island):
+        raise UnusableError(f"{directive.summary()} breaks the {rule}")
+    return directive, " ".join(rationale.split())[:_LONGEST_RATIONALE]
+
+
+def base_of(store: Store, draft: Candidate) -> str:
+    """What its edits apply to."""
+    return mark(store.source(draft.parent or 1))
+
+
+class Vetter:
+    def __init__(self, store: Store, workload: Workload) -> None:
+        self._store, self._workload = store, workload
+        self._fingerprints: dict[int, str] = {}
+
+    def code(self, draft: Candidate, reply: str) -> str:
+        """The source that the reply makes. Raises UnusableError."""
+        assert draft.directive is not None
+        try:
+            source = apply_reply(base_of(self._store, draft), reply)
+        except EditError as error:
+            raise UnusableError(str(error)) from None
+        if draft.operator is Operator.SET_UP:
+            if not has_device_set_up(source):
+                raise UnusableError("the code must register windows and call ncclDevCommCreate")
+        else:
+            self._check_backends(draft, source)
+            source = self._under(draft.directive, source)
+        self._check_novelty(source)
+        return source
+
+    def _check_backends(self, draft: Candidate, source: str) -> None:
+        assert draft.directive is not None
+        lacking, own = self._store.progress().lacking, draft.directive.backend.parts
+        rules = [each for each in self._store.controls().rules if each.dimension == "backend"]
+        for backend, line in backends_used(source).items():
+            uses = f"line {line} of the edited file uses the {backend} backend"
+            if backend in lacking:
+                raise UnusableError(f"{uses}, but {lacking[backend]}")
+            if backend in own:
+                continue
+            if draft.origin is Origin.FAST_PATH:
+                raise UnusableError(f"{uses}; every exchange must use {draft.directive.backend}")
+            if rule := broken_rule(rules, Directive.of(backend=backend), draft.island):
+                raise UnusableError(f"{uses}, which breaks the {rule}")
+
+    def _under(self, directive: Directive, source: str) -> str:
+        """With comments that state the directive, if the code bears it out."""
+        has_rules_schedule = family_of(self._workload, source) is not None
+        if has_rules_schedule and (stated := stated_directive(source)) != directive:
+            raise UnusableError(f"the schedule is unchanged, so it is {stated}, not {directive}")
+        has_exchanges = backends_used(self._workload.seed) or directive.backend is not Backend.HOST
+        if has_exchanges and (problem := contradiction(source, directive)):
+            raise UnusableError(f"the code contradicts its directive: {problem}")
+        return source if has_rules_schedule else restate(source, directive)
+
+    def _check_novelty(self, source: str) -> None:
+        store, new = self._store, fingerprint(source)
+        coded = [c for c in store.candidates() if c.has_code and c.stage is not Status.WITHDRAWN]
+        recent = (each for each in coded[-_COMPARED_FOR_NOVELTY:] if self._print(each.id) == new)
+        if twin := store.find(source) or next(recent, None):
+            raise UnusableError(
+                f"apart from names and comments it is the same code as #{twin.id}, which is "
+                f"{twin.status}. Make a change that alters what runs"
+            )
+
+    def _print(self, number: int) -> str:
+        if number not in self._fingerprints:
+            self._fingerprints[number] = fingerprint(self._store.source(number))
+        return self._fingerprints[number]
