@@ -61,14 +61,14 @@ class HttpError:
 
 
 @dataclass
-class SpendLimit(HttpError):
+class SpendLimit(HttpError):  # noqa: N818 (not an exception)
     status: int = 429
     message: str = "This organization may make no more requests this month"
     code: str = "enforced_spend_limit_reached"
 
 
 @dataclass
-class ContextOverflow(HttpError):
+class ContextOverflow(HttpError):  # noqa: N818 (not an exception)
     status: int = 400
     message: str = "prompt is too long: 1000001 tokens > 1000000 maximum"
 

@@ -124,6 +124,12 @@ def test_new_levels_are_indented_as_the_file_is(ours, theirs):
         assert result == wanted.replace("  ", ours)
 
 
+def test_a_reply_in_the_file_s_style_keeps_its_alignment():
+    aligned = "  exchange(data, {\n      first,\n      second});"
+    result = apply_reply(SOURCE, edit("  exchange(data);", aligned))
+    assert result == SOURCE.replace("  exchange(data);", aligned)
+
+
 def test_an_empty_replace_deletes():
     deletion = edit("  exchange(data);", "")
     assert apply_reply(SOURCE, deletion) == without(SOURCE, "exchange")

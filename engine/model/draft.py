@@ -58,8 +58,8 @@ class Draft:
         body = self.body(block)
         tabs = _uses_tabs(body if any(map(indent_of, body)) else self.lines)
         same = all(theirs == ours for theirs, ours in known.items())
-        if same and (len(known) > 1 or not any(map(indent_of, lines))) and not _mixes(lines, tabs):
-            return lines
+        if same and any(known) and not _mixes(lines, tabs):
+            return lines  # it has shown that it indents as the file does
         ours = _step(body) or _step(self.lines)
         theirs = _step(lines) or (8 if _uses_tabs(lines) else None)
         if tabs and not theirs:
@@ -103,7 +103,7 @@ def _step(lines: list[str]) -> int | None:
         for above, below in pairwise(line for line in lines if line.strip())
         if _OPENS.fullmatch(above) and not _LABEL.match(below)
     )
-    return next((step for step, _ in steps.most_common() if step > 0), None)
+    return next((step for step, _ in steps.most_common() if step in (2, 3, 4, 8)), None)
 
 
 def _moved(line: str, known: Mapping[str, str], scale: float, tabs: bool) -> str:
