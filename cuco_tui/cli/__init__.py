@@ -8,7 +8,9 @@ from typing import Any
 import click
 
 from cuco_tui.cli import browse, control, steer
+from cuco_tui.cli.analyze import analyze
 from cuco_tui.cli.check import check
+from cuco_tui.cli.convert import convert
 from cuco_tui.cli.demo import demo
 from cuco_tui.cli.doctor import doctor
 from cuco_tui.cli.run import run
@@ -21,6 +23,7 @@ _SECTIONS = {
         *(browse.status, browse.list_candidates, browse.show, browse.diff),
         *(browse.event_log, browse.sessions),
     ],
+    "Convert": [analyze, convert],
     "Check": [check, doctor],
 }
 

@@ -38,6 +38,7 @@ class Collective:
     peer: str | None  # or the root
     stream: str
     group: int | None  # the line of its ncclGroupStart
+    exchange: int  # counts from 0; the calls of one group share theirs
     producers: tuple[Use, ...]
     consumers: tuple[Use, ...]
 
@@ -174,10 +175,11 @@ def _collectives(flow: Flow) -> list[Collective]:
     for each in flow.collectives:
         key = (each.where.written().node, each.where.node, *flow.touched(each))
         alike.setdefault(key, []).append(each)
-    return [_collective(flow, events) for events in alike.values()]
+    starts = _once(events[0].group or events[0] for events in alike.values())
+    return [_collective(flow, events, starts) for events in alike.values()]
 
 
-def _collective(flow: Flow, events: list[Event]) -> Collective:
+def _collective(flow: Flow, events: list[Event], starts: list[Event]) -> Collective:
     first = events[0]
     return Collective(
         name=first.name,
@@ -191,6 +193,7 @@ def _collective(flow: Flow, events: list[Event]) -> Collective:
         peer=_text(first, "peer", "root"),
         stream=_stream(flow.stream_of(first)),
         group=first.group.line if first.group else None,
+        exchange=starts.index(first.group or first),
         producers=_uses(each for event in events for each in flow.producers(event)),
         consumers=_uses(each for event in events for each in flow.consumers(event)),
     )

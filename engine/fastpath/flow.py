@@ -95,6 +95,9 @@ class Flow:
                 continue
             if how in own and not (found and event.kind is Kind.COLLECTIVE):
                 found.append(event)
+            is_whole = event.kind is not Kind.COPY and event.name not in calls.POINT_TO_POINT
+            if how is Access.READ and own is Access.WRITE and is_whole:
+                break
             if found and own and (how not in own or event.kind is Kind.COLLECTIVE):
                 break
         return found

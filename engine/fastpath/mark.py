@@ -41,7 +41,7 @@ def mark(source: str) -> str:
     spans = sorted(_Marker(flow, lines).spans(), key=lambda each: (each.first, each.end))
     seen: Counter[str] = Counter()
     markers = []
-    for span in _merged(spans, lines):
+    for span in _merged(_merged(spans, lines), lines):  # again, under the names that they took
         seen[span.name] += 1
         name = span.name + (f"_{seen[span.name]}" if seen[span.name] > 1 else "")
         indent = lines.indent_of(span.first, span.end)
@@ -108,13 +108,17 @@ class _Marker:
         if not self._flow.collectives and not self._flow.trace.entries:
             launched |= {each.name for each in on_device if each.has("__global__")}
         own = _with_callees([each for each in on_device if each.name in launched], on_device)
-        shared = _with_callees([each for each in defined if each not in own], on_device)
+        inner = [each for each in on_device if not each.has("__global__")]
+        shared = _with_callees([each for each in defined if each not in own], inner)
         for function in own:
-            if function.has("__global__") or function not in shared:
+            if function not in shared:
                 yield from self._declarations(function, "kernels", is_whole=True)
 
     def _declarations(self, function: Function, name: str, is_whole: bool) -> Iterator[_Span]:
-        yield self._over(function.node if is_whole else function.signature or function.node, name)
+        span = self._over(function.node, name)
+        if function.signature and not is_whole:
+            span.end = self._over(function.signature, name).end
+        yield span
         for each in self._unit.prototypes:
             if (each.name, each.owner) == (function.name, function.owner):
                 yield self._over(each.node, name)
@@ -122,15 +126,17 @@ class _Marker:
     def _steps(self) -> Iterator[_Span]:
         """Every call on the way to the step can be given more arguments."""
         pieces: list[Expr] = []
-        for expr in dict.fromkeys(e for event in self._step.events for e in event.where.stack()):
+        ways = (each for event in self._step.events for each in _way_to(event.where))
+        for expr in dict.fromkeys(ways):
             function = expr.frame.function
             if function and expr.frame.is_macro:
                 if self._is_for_the_step(expr):
                     yield self._over(function.node, "step")
             elif function:
-                pieces.append(expr.at(self._step.around(expr)))
-                yield self._over(pieces[-1].node, "step")
-                if expr.frame.call:
+                if expr.node.type != "lambda_expression":
+                    pieces.append(expr.at(self._step.around(expr)))
+                    yield self._over(pieces[-1].node, "step")
+                if expr.frame.call and not expr.frame.is_lambda:
                     yield from self._declarations(function, "step", is_whole=False)
         yield from self._between(pieces)
 
@@ -186,6 +192,13 @@ class _Marker:
                 closing = body.children[-1]
                 first, end = self._lines.covering(closing, with_comments=False)
                 yield _Span(first, end if self._lines.is_shared(closing) else first, "members")
+
+
+def _way_to(expr: Expr) -> Iterator[Expr]:
+    """Like its stack, but a lambda gets what it needs from where it is defined."""
+    yield expr
+    if outer := expr.frame.outer if expr.frame.is_lambda else expr.frame.call:
+        yield from _way_to(outer)
 
 
 def _root_of(node: Node) -> Node:

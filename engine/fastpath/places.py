@@ -19,6 +19,11 @@ class Places:
     keeper: Variable | None  # the object that gets new members, if locals will not do
 
     @property
+    def time(self) -> int:
+        """When the set-up runs."""
+        return self.set_up.frame.times.get(self.set_up.node, 0)
+
+    @property
     def begins_body(self) -> bool:
         return self.set_up.node.type == "compound_statement" and not is_statement(self.set_up.node)
 
@@ -34,7 +39,7 @@ def find_places(flow: Flow) -> Places | None:
     before = [*flow.communicated, *flow.trace.of(Kind.CONNECT)]
     before = [e for e in before if e.time < reached[0].time and _entry(e) is _entry(reached[0])]
     before.sort(key=lambda each: each.time)
-    endings = [each for each in _endings(flow) if each.time > reached[-1].time]
+    endings = endings_of(flow)
     return _in_object(flow, uses, before, endings) or _in_function(uses, before, endings)
 
 
@@ -51,17 +56,20 @@ def frees_of(flow: Flow, allocations: Sequence[Event]) -> list[Event]:
     return [each for each in frees if set(buffers_of(each["pointer"])) & set(allocations)]
 
 
-def _endings(flow: Flow) -> list[Event]:
+def endings_of(flow: Flow) -> list[Event]:
+    """What takes memory or the communicator away, after the last collective."""
     found = frees_of(flow, flow.communicated) + flow.trace.of(Kind.DISCONNECT)
-    return sorted(found, key=lambda each: each.time)
+    last = max((each.time for each in flow.collectives if is_reached(flow, each)), default=0)
+    return sorted((each for each in found if each.time > last), key=lambda each: each.time)
 
 
 def _in_harness(flow: Flow, name: str) -> Places | None:
-    own = [each for each in flow.trace.entries if each.function and each.function.owner == name]
+    cls = flow.unit.class_in(name)
+    own = [each for each in flow.trace.entries if each.this and each.this.cls is cls]
     if not own or not own[0].function or not (body := own[0].function.body):
         return None
     last = syntax.parts(body)[-1:] or [body]
-    endings = [each for each in _endings(flow) if _entry(each) in own]
+    endings = [each for each in endings_of(flow) if _entry(each) in own]
     return Places(Expr(last[0], own[0]), _outermost(endings[:1], own[0].this), own[0].this)
 
 
@@ -89,8 +97,9 @@ def method_of(expr: Expr, keeper: Variable | None) -> Expr | None:
 
 def _outermost(events: list[Event], keeper: Variable | None) -> Expr | None:
     for event in events:
-        if not (at := method_of(event.where, keeper)):
-            return event.where.written().at(statement_of(event.where.written().node))
+        stack = event.where.stack()
+        owning = (e for e in stack if any(each.variable is keeper for each in e.frame.locals))
+        at = method_of(event.where, keeper) or next(owning, stack[0])
         if body := at.frame.function and at.frame.function.body:
             return at.at(child_holding(body, at.node) or (syntax.parts(body) or [body])[-1])
     return None

@@ -15,7 +15,7 @@ _AROUND_THE_STEP = re.compile(
     r"(^|_)(init|fill|seed|rand|check|verif|valid|compar|ref(erence)?$|ref(erence)?_|expect|mism)"
 )
 _TIMING = re.compile(r"cudaEventElapsedTime|MPI_Wtime|now|clock(_gettime)?|gettimeofday")
-_OUTPUT = re.compile(r"f?printf|puts|assert")
+_OUTPUT = re.compile(r"f?printf|puts|assert|MPI_(?!Abort)\w+")
 _SET_UP = (Kind.ALLOCATE, Kind.FREE, Kind.CONNECT, Kind.DISCONNECT, Kind.STREAM)
 
 
@@ -81,7 +81,7 @@ class Step:
         for event in self._flow.trace.events:
             is_work = event in self._flow.work and event not in own
             is_output = _OUTPUT.fullmatch(event.name) and not _is_on_failure(event)
-            is_other = event.kind in _SET_UP or event.name.startswith("MPI_") or is_output
+            is_other = event.kind in _SET_UP or is_output
             if is_work or is_other or self._is_timing(event):
                 for each in event.where.stack():
                     found.setdefault(each.frame, []).append(each.node)
@@ -101,7 +101,8 @@ class Step:
         widest = statement_of(expr.node)
         for node in syntax.ancestors(widest):
             is_whole = function is not None and node == function.node
-            if self.is_frozen(expr.at(node)) or (is_whole and expr.frame.name == "main"):
+            is_last = is_whole and (expr.frame.name == "main" or node.type == "lambda_expression")
+            if is_last or self.is_frozen(expr.at(node)):
                 break
             if is_whole:
                 return node

@@ -13,6 +13,7 @@ from engine.workload.blocks import decode
 _MISPARSED = re.compile(rb"\b(?:__cluster_dims__|__align__|__maxnreg__|CUCO_WORKLOAD)\s*\([^()]*\)")
 _CASTS = ("static_cast", "reinterpret_cast", "const_cast")
 NAMES = ("identifier", "type_identifier", "field_identifier")
+BRANCHES = ("if_statement", "switch_statement", "conditional_expression")
 LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
 
 

@@ -27,8 +27,7 @@ from engine.fastpath.values import (
 )
 
 _MOST_FRAMES = 5000
-_BRANCHES = ("if_statement", "switch_statement", "conditional_expression")
-_SCOPES = ("compound_statement", "translation_unit", *_BRANCHES, *syntax.LOOPS)
+_SCOPES = ("compound_statement", "translation_unit", *syntax.BRANCHES, *syntax.LOOPS)
 _SKIPPED = ("lambda_expression", "sizeof_expression", "preproc_def", "preproc_function_def")
 
 
@@ -57,7 +56,7 @@ class Trace:
             "break_statement": self._leave_loop,
             "continue_statement": self._leave_loop,
             "identifier": self._name,
-            **dict.fromkeys((*_BRANCHES, *syntax.LOOPS), self._guarded),
+            **dict.fromkeys((*syntax.BRANCHES, *syntax.LOOPS), self._guarded),
             **dict.fromkeys(_SKIPPED, lambda _: None),
         }
         try:
@@ -115,7 +114,10 @@ class Trace:
             self._visit(expr.at(child))
 
     def _block(self, expr: Expr) -> None:
-        self._children(expr)
+        expr.frame.times[expr.node] = next(self._clock)
+        for statement in parts(expr.node):
+            self._visit(expr.at(statement))
+            expr.frame.times[statement] = next(self._clock)
         for local in reversed(expr.frame.locals):
             if local.end == expr.node.end_byte and local.start > expr.node.start_byte:
                 declarator = local.variable.declarator
@@ -131,6 +133,9 @@ class Trace:
     def _guarded(self, expr: Expr) -> None:
         node = expr.node
         test = part(node, "condition") or part(node, "right")
+        if node.type == "do_statement" and test and syntax.is_null(test):  # a macro's idiom
+            self._children(expr)
+            return
         guard = Guard(expr, [expr.at(test)] if test else [])
         first = [part(node, "initializer"), None if guard.is_loop else test]
         for child in filter(None, first):
@@ -245,6 +250,7 @@ class Trace:
     def _destroy(self, own: Variable | None, at: Expr | None) -> None:
         if own in self._alive and own and own.cls:
             self._alive.remove(own)
+            own.end = next(self._clock)
             for destructor in self.unit.find(f"~{own.cls.name}", own.cls.name, 0):
                 self._enter(destructor, at, [], own)
             for member in reversed(list(own.members.values())):
@@ -399,6 +405,9 @@ class Trace:
     def _bind_parameters(
         self, frame: Frame, function: Function, given: list[Expr | Variable]
     ) -> None:
+        if frame.this and frame.this.cls:
+            listed = frame.this.type.partition("<")[2].removesuffix(">")
+            frame.bind_types(frame.this.cls.node, [each.strip() for each in listed.split(",")])
         explicit = part(frame.call.node, "function") if frame.call else None
         frame.bind_types(
             function.node, [text(each) for each in syntax.template_arguments(explicit)]
@@ -413,6 +422,7 @@ class Trace:
                 frame.deduce_type(syntax.brief(part(parameter, "type")), value)
             if not isinstance(own, Variable):
                 own = self._variable(name, syntax.brief(part(parameter, "type")), declarator)
+                own.is_from_command_line = function.name == "main"
                 if isinstance(value, Expr):
                     self._assign(own, value)
             frame.locals.append(Local(name, own, 0, function.node.end_byte))

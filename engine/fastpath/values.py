@@ -1,5 +1,6 @@
 """Variables, calls and events, as a walk through the host code finds them."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -35,6 +36,11 @@ class Expr:
     def within(self, frame: "Frame") -> Node | None:
         return next((each.node for each in self.stack() if each.frame is frame), None)
 
+    def holds(self, other: "Expr") -> bool:
+        """Itself, or through the functions that it calls."""
+        inner = other.within(self.frame)
+        return inner is not None and syntax.encloses(self.node, inner)
+
     @property
     def line(self) -> int:
         return syntax.line_of(self.written().node)
@@ -59,6 +65,10 @@ class Guard:
     def is_loop(self) -> bool:
         return self.where.node.type in syntax.LOOPS
 
+    @property
+    def is_branch(self) -> bool:
+        return self.where.node.type in syntax.BRANCHES
+
 
 @dataclass(frozen=True, eq=False)
 class Assignment:
@@ -82,6 +92,8 @@ class Variable:
     guards: tuple[Guard, ...] = ()  # around its declaration
     assignments: list[Assignment] = field(default_factory=list)
     members: dict[str, "Variable"] = field(default_factory=dict)
+    is_from_command_line: bool = False
+    end: float = math.inf  # when it is destroyed
 
     @property
     def cls(self) -> Class | None:
@@ -106,6 +118,7 @@ class Variable:
         """`[]` stands for every element of an array, and `*` for what a pointer points to."""
         if name not in self.members:
             own = self.members[name] = Variable(name, self.unit, owner=self, guards=self.guards)
+            own.is_from_command_line = self.is_from_command_line
             if declared := self.cls and self.cls.members.get(name):
                 own.type = syntax.brief(part(declared.declaration, "type"))
                 own.declarator = declared.declarator
@@ -143,6 +156,7 @@ class Frame:
     locals: list[Local] = field(default_factory=list)
     types: dict[str, str] = field(default_factory=dict)  # template arguments
     returns: list[Assignment] = field(default_factory=list)
+    times: dict[Node, int] = field(default_factory=dict)  # a statement's end, or a body's start
     rest: list[Expr] = field(default_factory=list)  # conditions under which it returns early
     results: dict[Node, "Frame | Event | Variable"] = field(default_factory=dict)  # of its calls
 
@@ -150,12 +164,17 @@ class Frame:
     def name(self) -> str:
         return self.function.name if self.function else ""
 
+    @property
+    def is_lambda(self) -> bool:
+        return self.function is not None and self.function.node.type == "lambda_expression"
+
     def runs(self, function: Function) -> bool:
         return self.function is not None and self.function.node == function.node
 
     def bind_types(self, definition: Node, given: list[str]) -> None:
         names = syntax.template_parameters(definition)
-        self.types = dict.fromkeys(names, "") | dict(zip(names, given, strict=False))
+        given = [self.call.frame.types.get(each, each) if self.call else each for each in given]
+        self.types |= dict.fromkeys(names, "") | dict(zip(names, given, strict=False))
 
     def deduce_type(self, name: str, value: Expr) -> None:
         """From a pointer, or its address, that is passed as it was declared."""
@@ -169,7 +188,7 @@ class Frame:
             and self.types.get(name) == ""
             and own.type != "auto"
         ):
-            self.types[name] = own.type
+            self.types[name] = value.frame.types.get(own.type, own.type)
 
     def lookup(self, name: str, position: int) -> Variable | None:
         for local in reversed(self.locals):

@@ -1,0 +1,27 @@
+"""Reads the program that a person names: a source file, or a workload by name or folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine.errors import InputError
+from engine.tomlfile import read_bytes
+from engine.workload.blocks import decode, find_blocks
+from engine.workload.load import MANIFEST, load_workload
+
+
+@dataclass(frozen=True)
+class Program:
+    path: Path
+    source: str
+
+
+def read_program(name: str, root: Path | None) -> Program:
+    path = Path(name)
+    if path.is_dir() or path.name == MANIFEST or not (path.suffix or path.exists()):
+        workload = load_workload(name, root)
+        return Program(workload.seed_path, workload.seed)
+    data = read_bytes(path)
+    if b"\0" in data:
+        raise InputError(f"{path} is not text", "Name a CUDA source file, or a workload.")
+    find_blocks(decode(data), str(path))
+    return Program(path, decode(data))
