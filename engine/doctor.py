@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from engine.emulate.toolkit import require_platform
 from engine.errors import CucoError
-from engine.evaluate import toolchain
+from engine.evaluate import sandbox, toolchain
 from engine.evaluate.gpus import Gpu, find_gpus
 from engine.evaluate.placing import Placing
 from engine.evaluate.target import Target, choose_target
@@ -55,7 +55,14 @@ def examine() -> list[Item]:
             look(f"target {name}" + (f" on {link}" if link else ""), choose, _target)
     if compiler:
         look("target emulator", require_platform, lambda _: "every backend; time is modelled")
-    return items
+    return [*items, _sandbox()]
+
+
+def _sandbox() -> Item:
+    if not (obstacle := sandbox.obstacle()):
+        return Item("sandbox", True, "bubblewrap confines candidates and their builds")
+    reason, remedy = obstacle
+    return Item("sandbox", False, reason, f"To confine candidates, {remedy}.")
 
 
 def _git(path: str) -> str:

@@ -1,10 +1,13 @@
 """Gives a cascade stand-in workers, so that it needs neither nvcc nor a card."""
 
+import os
 import secrets
 import shlex
 import sys
 from concurrent.futures import Future
 from pathlib import Path
+
+SCRIPT = Path(__file__).with_name("stand_in_worker.py")
 
 
 class StandInBuilder:
@@ -14,16 +17,15 @@ class StandInBuilder:
         self.folder, self.toolchain, self.env = folder, self, {}
 
     def environment(self):
-        return self.env
+        """A worker's sandbox shows what is on this path, and the stand-in needs Python."""
+        return {"LD_LIBRARY_PATH": f"{sys.base_prefix}:{SCRIPT.parent}"} | self.env
 
     def candidate(self, workload, source):
         return self._built(secrets.token_hex(4), source)
 
     def harness(self):
-        script = Path(__file__).with_name("stand_in_worker.py")
-        return self._built(
-            "harness", f'#!/bin/sh\nexec {shlex.join([sys.executable, str(script)])} "$@"'
-        )
+        python = os.path.realpath(sys.executable)
+        return self._built("harness", f'#!/bin/sh\nexec {shlex.join([python, str(SCRIPT)])} "$@"')
 
     def plugin(self):
         return self._built("plugin", "")

@@ -1,6 +1,7 @@
 """Speaks the harness's protocol without a GPU. The "library" that it loads is a word that says
-how to behave."""
+how to behave, or a real one, whose constructors then run."""
 
+import ctypes
 import json
 import os
 import random
@@ -48,10 +49,31 @@ def is_wrong(instance, rank, delay, slot):
     }.get(behaviour, False)
 
 
+def load(path):
+    global behaviour
+    behaviour = Path(path).read_text(errors="replace")
+    if behaviour.startswith("\x7fELF"):
+        ctypes.CDLL(path)
+
+
 def misbehave():
+    while behaviour == "prints":
+        print("on and on " * 1000)
+    if behaviour == "writes":
+        for number in range(1100):
+            with Path(f"file-{number}").open("wb") as file:
+                file.truncate(1 << 20)
+        time.sleep(600)
+    if behaviour == "hoards":
+        print(len(_hoard := b"x" * (400 << 20)))
+        time.sleep(600)
+    if behaviour == "exits":
+        os._exit(1)
     if behaviour == "hang":
-        child = subprocess.Popen(["sleep", "600"], start_new_session=True)
-        print("child", child.pid, flush=True)
+        # Its id means nothing outside a sandbox, so it is known by how long it sleeps.
+        seconds = f"600.{random.getrandbits(48)}"
+        subprocess.Popen(["sleep", seconds], start_new_session=True)
+        print("child", seconds, flush=True)
         time.sleep(600)
     if behaviour == "crash":
         print("last words", flush=True)
@@ -82,14 +104,14 @@ def run(instance, delay, keys):
     )
 
 
-if os.environ.get("STAND_IN_NO_CARD"):
+if not Path(os.environ.get("STAND_IN_NEEDS", "/")).exists() or os.environ.get("STAND_IN_NO_CARD"):
     reply("error", message="no CUDA-capable device is detected")
     sys.exit(1)
 reply("ready")
 for line in sys.stdin:
     order, *words = line.split()
     if order == "load":
-        behaviour = Path(line[5:-1]).read_text()
+        load(line[5:-1])
         reply("loaded")
     elif order == "open":
         offsets, tensors = reserve("y", int(words[1]), int(words[2]))

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import pytest
 
 from engine.config import MeasureSettings
@@ -57,6 +58,12 @@ def state_of(pid):
         return "gone"
 
 
+def family(worker):
+    """The harness comes last, after the processes of its sandbox."""
+    first = psutil.Process(worker.process.popen.pid)
+    return [first, *first.children(recursive=True)]
+
+
 def eventually(condition):
     deadline = time.monotonic() + 30
     while not condition() and time.monotonic() < deadline:
@@ -96,8 +103,10 @@ def test_a_crash_keeps_its_log(cascade):
 def test_a_hang_ends_its_whole_tree_and_the_next_candidate_runs(cascade):
     outcome = cascade.evaluate("hang")
     assert outcome.failure.kind == "hang"
-    child = re.search(r"child (\d+)", outcome.log)[1]
-    assert eventually(lambda: state_of(child) in ("gone", "Z"))
+    child = ["sleep", re.search(r"child (\S+)", outcome.log)[1]]
+    assert eventually(
+        lambda: all(each.info["cmdline"] != child for each in psutil.process_iter(["cmdline"]))
+    )
     assert cascade.evaluate("honest").score == 1
 
 
@@ -127,7 +136,7 @@ def test_the_limit_is_the_larger_of_compute_and_the_fastest_transport(cascade, m
 def test_a_loaded_worker_is_frozen_between_orders(cascade):
     with cascade.pool.turn(), cascade.loaded("honest") as worker:
         worker.run(cascade.case, [1])
-        assert eventually(lambda: state_of(worker.process.popen.pid) == "T")
+        assert eventually(lambda: {state_of(each.pid) for each in family(worker)} == {"T"})
 
 
 def test_only_trusted_programs_that_pass_share_a_worker(cascade):
@@ -148,7 +157,7 @@ def test_a_worker_sees_no_secrets(cascade, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
     with closing(cascade._start_worker()) as worker:
         worker.await_ready(60)
-        environment = Path(f"/proc/{worker.process.popen.pid}/environ").read_text()
+        environment = Path(f"/proc/{family(worker)[-1].pid}/environ").read_text()
     assert "CUDA_MODULE_LOADING=EAGER" in environment
     assert "dummy" not in environment
 

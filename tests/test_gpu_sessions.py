@@ -27,7 +27,7 @@ SPIN = "__device__ int done;\n__global__ void spin() { while (!atomicAdd(&done, 
 HANG = """
     if (s.rows == 64) {
       spin<<<1, 1, 0, stream>>>();
-      fclose(fopen("%s", "w"));
+      fclose(fopen("hangs", "w"));
     }
 """
 
@@ -74,10 +74,10 @@ def while_live(session, condition):
     assert condition(), session("log")
 
 
-def seed_a_hang(session, mark):
+def seed_a_hang(session):
     step = "  void step(cudaStream_t stream) {"
     source = session.source(1).replace("struct Schedule {", SPIN + "struct Schedule {")
-    Path("hang.cu").write_text(source.replace(step, step + HANG % mark))
+    Path("hang.cu").write_text(source.replace(step, step + HANG))
     session("seed", "hang.cu")
     return next(each.id for each in session.candidates() if each.origin == "person")
 
@@ -98,9 +98,16 @@ def is_alive(process, name=None):
     return False
 
 
-def hanging_programs(session, number, mark):
+def has_marked(process):
+    """In its own folder, which is the only one that it can write."""
+    with suppress(OSError):
+        return Path(f"/proc/{process.pid}/cwd/hangs").exists()
+    return False
+
+
+def hanging_programs(session, number):
     def hangs():  # a stand-in runs no code, and sleeps instead
-        return mark.exists() or any(is_alive(each, "sleep") for each in programs(session))
+        return any(has_marked(each) or is_alive(each, "sleep") for each in programs(session))
 
     while_live(session, lambda: hangs() or session.candidate(number).finished)
     assert session.ids("running") == [number], session("show", number)
@@ -110,26 +117,24 @@ def hanging_programs(session, number, mark):
 
 
 @pytest.mark.parametrize("target", [ON_A_CARD, "emulator", "stand-in"])
-def test_a_hang_is_paused_killed_and_vetoed_and_the_search_ends(card, start, tmp_path):
+def test_a_hang_is_paused_killed_and_vetoed_and_the_search_ends(card, start):
     """One session does it all, since each start costs seconds on a card."""
-    session, mark = start("s", "--review", "directives", candidates=5), tmp_path / "hangs"
+    session = start("s", "--review", "directives", candidates=5)
     while_live(session, lambda: session.progress().state == "waiting")
-    number = seed_a_hang(session, mark)
+    number = seed_a_hang(session)
 
-    running = hanging_programs(session, number, mark)
+    running = hanging_programs(session, number)
     assert session("pause") == "s is paused\n"
     until(lambda: not any(map(is_alive, running)))
 
-    mark.unlink(missing_ok=True)
     session("resume", "--detach")
-    running = hanging_programs(session, number, mark)
+    running = hanging_programs(session, number)
     os.kill(session.progress().pid, signal.SIGKILL)
     until(lambda: not any(map(is_alive, running)))
     session.reach("stopped")
 
-    mark.unlink(missing_ok=True)
     session("resume", "--detach")
-    running, engine = hanging_programs(session, number, mark), session.progress().pid
+    running, engine = hanging_programs(session, number), session.progress().pid
     session("veto", number)
     until(lambda: not any(map(is_alive, running)))
 

@@ -2,23 +2,26 @@
 
 import hashlib
 import os
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from engine.emulate.includes import include_folders, reached_from
 from engine.emulate.rejection import rejection
 from engine.emulate.rewrite import UnsupportedError, rewrite
-from engine.emulate.toolkit import PRELUDE, PROGRAM_FLAGS, Toolkit, wrapped_functions
+from engine.emulate.toolkit import HEADERS, PRELUDE, PROGRAM_FLAGS, Toolkit, wrapped_functions
 from engine.errors import MachineError
+from engine.evaluate import sight
+from engine.evaluate.leftovers import move_left, read_left, write_new
 from engine.evaluate.results import Finding, RejectedError
 from engine.resources import NATIVE
 from engine.workload.blocks import decode, encode
 from engine.workload.load import Workload
 
 _PROGRAMS_KEPT = 400
+_TEXT_MEGABYTES = 64
 _ENTRY_MISSING = {
     "main": "it has neither a main function nor a CUCO_WORKLOAD line",
     "cuco_create": "the source has no CUCO_WORKLOAD(State, Schedule) line",
@@ -32,6 +35,15 @@ class Program:
     source: str  # its main file, as debugging information names it
 
 
+@dataclass(frozen=True)
+class _Inputs:
+    folder: Path
+    source: str
+    flags: Sequence[str]
+    readable: Sequence[Path]
+    hidden: Sequence[Path]
+
+
 def is_own_file(name: str) -> bool:
     """The program's, and neither the system's nor a stand-in."""
     foreign = (f"{NATIVE}/", "/usr/include/", "/usr/lib/gcc/", "<", "?")
@@ -43,52 +55,64 @@ def build_workload(toolkit: Toolkit, workload: Workload, source: str) -> Program
         for name, data in (workload.files | {workload.spec.source: encode(source)}).items():
             Path(temporary, name).parent.mkdir(parents=True, exist_ok=True)
             Path(temporary, name).write_bytes(data)
-        return build_program(toolkit, Path(temporary), f"./{workload.spec.source}", "cuco_create")
+        folder = Path(temporary)
+        inputs = _Inputs(folder, f"./{workload.spec.source}", (), [folder], ())
+        return _build(toolkit, inputs, "cuco_create")
 
 
 def build_program(
     toolkit: Toolkit, folder: Path, source: str, entry: str, flags: Sequence[str] = ()
 ) -> Program:
     """`source` is relative to `folder`, where nothing is written. Raises RejectedError."""
+    folders = include_folders(folder, flags)
+    readable = [*folders, *reached_from(folder / source, folders)]
+    hidden = [path for each in folders for path in sight.dot_files(each)]
+    return _build(toolkit, _Inputs(folder, source, flags, readable, hidden), entry)
+
+
+def _build(toolkit: Toolkit, inputs: _Inputs, entry: str) -> Program:
     with tempfile.TemporaryDirectory(dir=toolkit.folder, prefix="building-") as temporary:
         work = Path(temporary)
-        text = _preprocess(toolkit, folder, source, flags, work / "raw.ii")
+        text = _preprocess(toolkit, inputs, work)
         library = toolkit.folder / f"{hashlib.sha256(encode(entry + text)).hexdigest()[:32]}.so"
         try:
             os.utime(library)
         except FileNotFoundError:
-            _compile(toolkit, text, source, work)
-            _link(toolkit, entry, work).rename(library)
+            _compile(toolkit, text, inputs.source, work)
+            move_left(_link(toolkit, entry, work), library)
             _prune(toolkit.folder)
-    return Program(toolkit, library, source)
+    return Program(toolkit, library, inputs.source)
 
 
-def _preprocess(toolkit: Toolkit, folder: Path, source: str, flags: Sequence[str], to: Path) -> str:
-    command: list[str | Path] = [*PROGRAM_FLAGS, *flags, "-E"]
+def _headers(toolkit: Toolkit) -> list[Path]:
+    return [*HEADERS, toolkit.folder / PRELUDE, toolkit.folder / f"{PRELUDE}.gch"]
+
+
+def _preprocess(toolkit: Toolkit, inputs: _Inputs, work: Path) -> str:
+    command: list[str | Path] = [*PROGRAM_FLAGS, *inputs.flags, "-E"]
     command += ["-fpch-preprocess", "-ftrack-macro-expansion=0", "-fno-working-directory"]
-    command += ["-include", toolkit.folder / PRELUDE, "-x", "c++", source, "-o", to]
-    if log := toolkit.compile(command, folder):
-        raise rejection(log, source)
-    return decode(to.read_bytes())
+    command += ["-include", toolkit.folder / PRELUDE, "-x", "c++", inputs.source]
+    box = toolkit.box(work, [*_headers(toolkit), *inputs.readable], inputs.hidden)
+    if log := toolkit.compile([*command, "-o", work / "raw.ii"], box, inputs.folder):
+        raise rejection(log, inputs.source)
+    return decode(read_left(work / "raw.ii", _TEXT_MEGABYTES))
 
 
 def _compile(toolkit: Toolkit, text: str, source: str, work: Path) -> None:
     try:
-        (work / "program.ii").write_bytes(encode(rewrite(text, is_own_file)))
+        write_new(work / "program.ii", encode(rewrite(text, is_own_file)))
     except UnsupportedError as error:
         own = error.file == source
         where = "" if own else f" at {error.file}:{error.line}"
         message = f"{error.construct}{where} is not emulated"
         raise RejectedError(Finding("unsupported", message, error.line if own else None)) from None
     flags = (*PROGRAM_FLAGS, f"-fdebug-prefix-map={work}=.", "-fmax-errors=5")
-    if log := toolkit.compile([*flags, "-c", "program.ii"], work):
+    if log := toolkit.compile([*flags, "-c", "program.ii"], toolkit.box(work, _headers(toolkit))):
         raise rejection(log, source)
 
 
 def _link(toolkit: Toolkit, entry: str, work: Path) -> Path:
-    table = subprocess.run(
-        ["nm", "--format=sysv", "program.o"], cwd=work, capture_output=True, text=True, check=True
-    ).stdout
+    table = toolkit.inspect(["nm", "--format=sysv", str(work / "program.o")], work / "program.o")
     rows = [
         [cell.strip() for cell in line.split("|")] for line in table.splitlines() if "|" in line
     ]
@@ -98,10 +122,10 @@ def _link(toolkit: Toolkit, entry: str, work: Path) -> Path:
     dynamic = [row[0] for row in rows if row[2] == "U" and row[3] == "TLS"]
     labels = "".join(f".globl {name}\n.type {name}, @tls_object\n{name}:\n" for name in dynamic)
     ending = f'.section .tbss,"awT",@nobits\n.balign 128\n{labels}' if dynamic else ""
-    (work / "end.s").write_text(f'{ending}.section .note.GNU-stack,"",@progbits\n')
+    write_new(work / "end.s", encode(f'{ending}.section .note.GNU-stack,"",@progbits\n'))
     wraps = [f"-Wl,--wrap={name}" for name in wrapped_functions()]
     flags = ["-shared", "-Wl,-Bsymbolic", *wraps, "program.o", "end.s", "-o", "program.so"]
-    if log := toolkit.compile(flags, work):
+    if log := toolkit.compile(flags, toolkit.box(work, [])):
         raise MachineError("a program cannot be linked", "Check that the disk is not full.", log)
     return work / "program.so"
 

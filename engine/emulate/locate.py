@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,8 +45,8 @@ def _frames(program: Program, sites: set[int]) -> dict[int, list[_Frame]]:
     # A site is a return address, so the call is just before it.
     addresses = [hex(max(0, site - 1)) for site in sorted(sites)]
     command = ["addr2line", "--addresses", "--inlines", "-e", str(program.library), *addresses]
-    answer = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-    parts = re.split(r"^0x[0-9a-f]+$", answer.stdout, flags=re.MULTILINE)[1:] or [""] * len(sites)
+    answer = program.toolkit.inspect(command, program.library)
+    parts = re.split(r"^0x[0-9a-f]+$", answer, flags=re.MULTILINE)[1:] or [""] * len(sites)
     return {
         site: [_Frame(f, int(n)) for f, n in re.findall(r"^(.+):(\d+)", part, re.MULTILINE) if site]
         for site, part in zip(sorted(sites), parts, strict=True)

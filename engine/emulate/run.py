@@ -15,14 +15,19 @@ import numpy as np
 from engine.clock.trace import Trace, read_trace
 from engine.emulate.build import Program
 from engine.emulate.locate import locate
+from engine.evaluate import sight
+from engine.evaluate.leftovers import read_left
+from engine.evaluate.limits import Allowance
 from engine.evaluate.process import describe_exit
-from engine.evaluate.results import Finding
+from engine.evaluate.results import Finding, RejectedError
+from engine.evaluate.sandbox import Box
 from engine.evaluate.tensors import STORAGE, Tensor
 from engine.evaluate.worker import Tensors
 
 MOST_RANKS = 8
 # The runtime limits processor time. This only catches a process that sleeps.
 _WALL_FACTOR = 10
+_REPORT_MEGABYTES = 256
 _SYMPTOMS = ("out-of-range", "crash", "exit")
 
 
@@ -81,18 +86,36 @@ def with_cause(report: Report, later: Iterable[Report]) -> Report:
 
 def run(program: Program, trial: Trial, limits: Limits) -> Report:
     with tempfile.TemporaryDirectory(prefix="cuco-") as temporary:
-        folder = Path(temporary)
+        folder, toolkit, output = Path(temporary), program.toolkit, ""
+        own = [toolkit.folder / "runtime", program.library, *sight.files_named(trial.arguments)]
+        # The runtime's own limit comes first, because it can name the line.
+        box = replace(toolkit.box(folder, own), allowance=Allowance(2 * limits.megabytes))
         command, seconds = _command(program, trial, limits), _WALL_FACTOR * limits.seconds
-        code, output = program.toolkit.processes.run(command, {}, folder, seconds)
-        entries = _entries(folder / ".report")
+        try:
+            code, output = toolkit.processes.run(command, {}, folder, seconds, box)
+            return _read_report(program, trial, box, code, output)
+        except RejectedError as error:
+            inputs, *outputs = _tensors([], b"", trial)
+            return Report([error.finding], error.log or output, inputs, outputs, [])
+
+
+def _read_report(program: Program, trial: Trial, box: Box, code: int | None, output: str) -> Report:
+    """The program could have written any of it."""
+    report = read_left(box.folder / ".report", _REPORT_MEGABYTES)
+    data = read_left(box.folder / ".tensors", box.allowance.files)
+    try:
+        entries = _entries(report)
         findings = locate(program, [entry for entry in entries if "kind" in entry])
-        if code is None:
-            findings.append(Finding("hang", "it waits for something outside the program"))
-        elif not entries or "ended" not in entries[-1]:
-            findings.append(Finding("crash", f"the emulated process {describe_exit(code)}"))
-        inputs, *outputs = _tensors(entries, folder / ".tensors", trial)
+        inputs, *outputs = _tensors(entries, data, trial)
         trace = read_trace(next((entry["trace"] for entry in entries if "trace" in entry), []))
-        return Report(findings, output, inputs, outputs, trace)
+    except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
+        message = f"the emulator's report was garbled: {error!r}"
+        raise RejectedError(Finding("protocol", message)) from None
+    if code is None:
+        findings.append(Finding("hang", "it waits for something outside the program"))
+    elif not entries or "ended" not in entries[-1]:
+        findings.append(Finding("crash", f"the emulated process {describe_exit(code)}"))
+    return Report(findings, output, inputs, outputs, trace)
 
 
 def _command(program: Program, trial: Trial, limits: Limits) -> list[str | Path]:
@@ -117,20 +140,20 @@ def _command(program: Program, trial: Trial, limits: Limits) -> list[str | Path]
     ]
 
 
-def _entries(path: Path) -> list[dict[str, Any]]:
+def _entries(report: bytes) -> list[dict[str, Any]]:
     """A crash may cut the last line short."""
     entries = []
-    with suppress(OSError, ValueError):
-        for line in path.read_text(errors="replace").splitlines():
+    with suppress(ValueError):
+        for line in report.decode(errors="replace").splitlines():
             entries.append(json.loads(line))
     return entries
 
 
-def _tensors(entries: list[dict[str, Any]], path: Path, trial: Trial) -> list[Tensors]:
+def _tensors(entries: list[dict[str, Any]], data: bytes, trial: Trial) -> list[Tensors]:
     """The inputs, and then each step's outputs."""
     groups: list[Tensors] = [[{} for _ in range(trial.ranks)] for _ in range(1 + trial.steps)]
     for entry in (entry for entry in entries if "tensor" in entry):
-        data = np.fromfile(path, STORAGE[entry["type"]], entry["count"], offset=entry["offset"])
+        values = np.frombuffer(data, STORAGE[entry["type"]], entry["count"], entry["offset"])
         group = groups[0 if entry["input"] else 1 + entry["step"]]
-        group[entry["rank"]][entry["tensor"]] = Tensor(entry["type"], data)
+        group[entry["rank"]][entry["tensor"]] = Tensor(entry["type"], values)
     return groups

@@ -13,7 +13,10 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 
 from engine.errors import MachineError
-from engine.evaluate.process import Processes, describe_exit
+from engine.evaluate import sight
+from engine.evaluate.leftovers import read_left
+from engine.evaluate.process import Processes
+from engine.evaluate.sandbox import Box, toolchain_remedy
 from engine.evaluate.toolchain import dotted, find_host_compiler
 from engine.resources import NATIVE
 
@@ -44,6 +47,8 @@ _HOT = (
     r"hooks|memory|shadow|knowledge|actor|grid|groups|fiber|scheduler|atomics|blas_gemm|blas_matrix"
 )
 _SECONDS = 600
+_ANSWER_MEGABYTES = 64
+_CANNOT_RUN = (126, 127)  # as a shell says it
 
 
 class Toolkit:
@@ -72,12 +77,26 @@ class Toolkit:
                     Path(temporary, "toolkit").rename(self._folder)
         return self._folder
 
-    def compile(self, arguments: Sequence[str | Path], folder: Path) -> str | None:
+    def box(self, folder: Path, readable: Sequence[Path], hidden: Sequence[Path] = ()) -> Box:
+        """It shows the compiler and its libraries too."""
+        return Box(folder, [*sight.for_host_compiler(self.compiler), *readable], hidden)
+
+    def compile(
+        self, arguments: Sequence[str | Path], box: Box, cwd: Path | None = None
+    ) -> str | None:
         """The log if g++ failed."""
-        code, log = self.processes.run([self.compiler.path, *arguments], {}, folder, _SECONDS)
-        if code is None:
-            return f"{log}error: g++ did not finish in {_SECONDS} s"
-        return f"{log}g++ {describe_exit(code)}" if code else None
+        command = [self.compiler.path, *arguments]
+        return self.processes.compile("g++", command, cwd or box.folder, box, _SECONDS)
+
+    def inspect(self, command: Sequence[str], binary: Path) -> str:
+        """What a program of binutils prints about a candidate. A log would be cut short."""
+        with TemporaryDirectory(prefix="cuco-") as temporary:
+            box = self.box(Path(temporary), [binary])
+            saving = ["/bin/sh", "-c", '"$@" >answer', "sh", *command]
+            code, log = self.processes.run(saving, {}, box.folder, _SECONDS, box)
+            if code in _CANNOT_RUN:
+                raise MachineError(f"{command[0]} does not run", toolchain_remedy(), log)
+            return read_left(box.folder / "answer", _ANSWER_MEGABYTES).decode(errors="replace")
 
     def __str__(self) -> str:
         return f"g++ {dotted(self.compiler.version)}"
@@ -115,11 +134,9 @@ def _build(toolkit: Toolkit, folder: Path) -> None:
         (folder / f"{name}.cpp").write_text("".join(f'#include "{p.name}"\n' for p in paths))
 
     def run(*arguments: str) -> None:
-        if log := toolkit.compile(arguments, folder):
+        if log := toolkit.compile(arguments, toolkit.box(folder, [RUNTIME, *HEADERS])):
             cause = f"{toolkit.compiler.path} cannot build the emulator"
-            raise MachineError(
-                cause, "Run `cuco doctor`, and check that the disk is not full.", log
-            )
+            raise MachineError(cause, toolchain_remedy(), log)
 
     steps = [
         (*_RUNTIME_FLAGS, "-Og", "-c", "rest.cpp"),

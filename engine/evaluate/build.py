@@ -10,8 +10,11 @@ from functools import cache
 from pathlib import Path
 
 from engine.errors import MachineError
-from engine.evaluate.process import Processes, describe_exit
+from engine.evaluate import sight
+from engine.evaluate.leftovers import move_left
+from engine.evaluate.process import Processes
 from engine.evaluate.results import Finding, RejectedError
+from engine.evaluate.sandbox import Box, toolchain_remedy
 from engine.evaluate.toolchain import Library, Toolchain
 from engine.resources import NATIVE
 from engine.workload.blocks import encode
@@ -22,7 +25,6 @@ _ENTRY = "cuco_create"
 _INTERFACE = ".cuco-include"
 _SHARED_LIBRARY = ("-shared", "-Xcompiler=-fPIC", "-Xlinker=--no-undefined")
 _CANARY = b'#include "cuco.h"\n#include <nccl_device.h>\n__global__ void canary() {}\n'
-_DOCTOR = "Run `cuco doctor`, and check that the disk is not full."
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class Builder:
         canary = _Job({"canary.cu": _CANARY}, ("canary.cu",), _SHARED_LIBRARY, job.libraries)
         if ours or self._compile(canary, self._folder / "canary") is not None:
             cause = f"the toolchain ({self.toolchain}) cannot build for {self._arch}"
-            raise MachineError(cause, _DOCTOR, log)
+            raise MachineError(cause, toolchain_remedy(), log)
         raise RejectedError(first_error(log, job.sources[0]), log)
 
     def _compile(self, job: _Job, product: Path) -> str | None:
@@ -95,16 +97,11 @@ class Builder:
             for name, data in _files(job).items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(data)
-            log = self._run(self._command(job), folder)
+            box = Box(folder, sight.for_nvcc(self.toolchain))
+            log = self._processes.compile("nvcc", self._command(job), folder, box, _TIMEOUT_SECONDS)
             if log is None:
-                (folder / ".product").rename(product)
+                move_left(folder / ".product", product)
             return log
-
-    def _run(self, command: list[str], folder: Path) -> str | None:
-        code, log = self._processes.run(command, {"TMPDIR": "."}, folder, _TIMEOUT_SECONDS)
-        if code is None:
-            return f"{log}error: nvcc did not finish in {_TIMEOUT_SECONDS} s"
-        return f"{log}nvcc {describe_exit(code)}" if code else None
 
     def _command(self, job: _Job) -> list[str]:
         tools = self.toolchain

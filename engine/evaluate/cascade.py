@@ -257,5 +257,5 @@ class Cascade:
             env["CUCO_CUBLAS_LT"] = self._builder.toolchain.cublas.companions[0]
         ranks = sorted({case.ranks for case in (self.case, *self._checks)})
         arguments = ["shared" if self.target.shared else "separate", *map(str, ranks)]
-        folder = Path(self._folder.name)
-        return Worker([self._harness.result()], arguments, env, folder, self._settings.timeout)
+        command, folder = [self._harness.result()], Path(self._folder.name)
+        return Worker(command, arguments, env, folder, self._settings.timeout, _PROGRAMS_PER_WORKER)

@@ -9,9 +9,13 @@ from filelock import FileLock
 
 from engine.errors import MachineError
 from engine.evaluate.results import RejectedError
+from engine.evaluate.sandbox import REMEDY
 from engine.evaluate.worker import Worker
 
 _START_SECONDS = 180
+_CHECK_THE_CARD = (
+    "Run `cuco doctor`, and check with `nvidia-smi` that the card is healthy and free."
+)
 
 
 class WorkerPool:
@@ -52,18 +56,23 @@ class WorkerPool:
             self._signal_spares(signal.SIGCONT)
 
     def take(self) -> Worker:
-        self._replenish(self._wanted_spares + 1)
-        worker = self._spares.popleft()
-        self._taken.append(worker)
         try:
-            worker.await_ready(_START_SECONDS)
+            return self._next()
         except RejectedError as error:
-            raise MachineError(
-                f"the harness cannot start on this GPU: {error}",
-                "Run `cuco doctor`, and check with `nvidia-smi` that the card is healthy and free.",
-                error.log,
-            ) from None
-        return worker
+            failed = self._taken[-1]
+            if not (failed.is_walled and failed.starts_without_walls(_START_SECONDS)):
+                cause = f"the harness cannot start on this GPU: {error}"
+                raise MachineError(cause, _CHECK_THE_CARD, error.log) from None
+        # The first use of CUDA after a boot makes device files, which only works outside.
+        self._taken += self._spares
+        for worker in (failed, *self._spares):
+            self.retire(worker)
+        self._spares.clear()
+        try:
+            return self._next()
+        except RejectedError as error:
+            cause = f"the harness starts on this GPU, but not inside the sandbox: {error}"
+            raise MachineError(cause, REMEDY, error.log) from None
 
     def retire(self, worker: Worker) -> None:
         """The driver takes a moment to clean up, which is waited for only before timing."""
@@ -76,8 +85,15 @@ class WorkerPool:
         self._spares.clear()
         self._taken.clear()
         for worker in self._dying:
-            worker.process.signal(signal.SIGKILL)
+            worker.process.kill()
         self._bury()
+
+    def _next(self) -> Worker:
+        self._replenish(self._wanted_spares + 1)
+        worker = self._spares.popleft()
+        self._taken.append(worker)
+        worker.await_ready(_START_SECONDS)
+        return worker
 
     def _replenish(self, count: int) -> None:
         while len(self._spares) < count:

@@ -7,16 +7,22 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+
+from engine.evaluate.limits import children, excess, too_much_written
+from engine.evaluate.results import Finding, RejectedError
+from engine.evaluate.sandbox import Box
 
 _MARK = "CUCO_PROCESS_TREE"
 # Begins the mark of everything that this process starts.
 OWNER = secrets.token_hex(8)
 _INHERITED = ("PATH", "LD_LIBRARY_PATH")
 _LOG_END_BYTES = 32 * 1024
+_WATCH_SECONDS = 0.2
 
 
 def _has_terminal() -> bool:
@@ -28,7 +34,7 @@ def _has_terminal() -> bool:
 
 
 class Process:
-    """Its standard output and error go to a log."""
+    """Its standard output and error go to a log. In a box, it is killed if it passes a limit."""
 
     def __init__(
         self,
@@ -36,16 +42,22 @@ class Process:
         env: Mapping[str, str],
         cwd: Path,
         pass_fds: Sequence[int] = (),
+        box: Box | None = None,
     ) -> None:
         self._mark = OWNER + secrets.token_hex(8)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (open until `close`)
-        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        self._box, self._is_killed = box, False
+        self._excess: Finding | None = None
+        self._signalling, self._closing = threading.RLock(), threading.Event()
+        own = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         # A compiler that is killed leaves its files behind, and an engine's folder is cleared.
-        inherited["TMPDIR"] = tempfile.gettempdir()
-        self.popen = subprocess.Popen(
-            command,
+        own["TMPDIR"] = str(box.folder) if box else tempfile.gettempdir()
+        own |= {"LC_ALL": "C", "HOME": str(box.folder if box else cwd), **env, _MARK: self._mark}
+        start = partial(
+            subprocess.Popen,
+            box.command(command, own, cwd) if box else command,
             cwd=cwd,
-            env={**inherited, "LC_ALL": "C", "HOME": str(cwd), **env, _MARK: self._mark},
+            env=own,
             stdin=subprocess.PIPE,
             stdout=self._log,
             stderr=subprocess.STDOUT,
@@ -56,17 +68,52 @@ class Process:
             start_new_session=(has_terminal := _has_terminal()),
             process_group=None if has_terminal else 0,
         )
+        self._started: Future[subprocess.Popen[bytes]] = Future()
+        self._keeper = threading.Thread(target=self._keep, args=(start,), daemon=True)
+        self._keeper.start()
+        try:
+            self._started.result()
+        except BaseException:  # such as the signal that breaks into the engine's work
+            if not self._started.exception():
+                self.close()
+            raise
+
+    @property
+    def popen(self) -> "subprocess.Popen[bytes]":
+        return self._started.result()
 
     def signal(self, number: int) -> None:
         # Until the leader is reaped its id cannot be given to a stranger.
-        if self.popen.returncode is None:
-            with suppress(ProcessLookupError):
+        with self._signalling, suppress(ProcessLookupError):
+            if self.popen.returncode is None and not self._is_killed:
                 os.killpg(self.popen.pid, number)
 
     def kill(self) -> None:
-        """Children that left the process group are found by the mark in their environment."""
-        self.signal(signal.SIGKILL)
-        kill_marked(self._mark)
+        """A sandbox ends with its first process, and bubblewrap is left to wait for that. Without
+        one, children that left the process group are found by the mark in their environment."""
+        is_walled = self._box is not None and self._box.is_walled
+        with self._signalling:
+            if is_walled and self.popen.returncode is None and (first := children(self.popen.pid)):
+                for pid, number in ((first[0], signal.SIGKILL), (self.popen.pid, signal.SIGCONT)):
+                    with suppress(ProcessLookupError):
+                        os.kill(pid, number)
+            else:
+                self.signal(signal.SIGKILL)
+            self._is_killed = True
+        if not is_walled:
+            kill_marked(self._mark)
+
+    def wait(self) -> int:
+        code = self.popen.wait()
+        return self._box.status(code) if self._box else code
+
+    def excess(self) -> Finding | None:
+        """The limit that it passed, if any."""
+        if not self._box or self._excess:
+            return self._excess
+        if self._box.status(self.popen.returncode or 0) == -signal.SIGXFSZ:
+            self._excess = self._measure(self._box, None) or too_much_written(self._box.allowance)
+        return self._excess or self._measure(self._box, None)
 
     def log(self) -> str:
         """Of a long log, the start and the end."""
@@ -82,9 +129,27 @@ class Process:
     def close(self) -> None:
         self.kill()
         self.popen.wait()
+        self._closing.set()
+        self._keeper.join()
         self._log.close()
         if self.popen.stdin:
             self.popen.stdin.close()
+
+    def _keep(self, start: Callable[[], "subprocess.Popen[bytes]"]) -> None:
+        """Sandboxes and workers die with the thread that started them, so each has its own."""
+        try:
+            self._started.set_result(start())
+        except Exception as error:  # noqa: BLE001 (raised again in the thread that asked)
+            self._started.set_exception(error)
+            return
+        while not self._closing.wait(_WATCH_SECONDS):
+            if self._box and self.popen.returncode is None and not self._is_killed:
+                self._excess = self._measure(self._box, self.popen.pid)
+                if self._excess:
+                    self.kill()
+
+    def _measure(self, box: Box, pid: int | None) -> Finding | None:
+        return excess(box.allowance, pid, self._log.fileno(), box.folder)
 
 
 class Processes:
@@ -96,13 +161,19 @@ class Processes:
         self._closed = False
 
     def run(
-        self, command: Sequence[str | Path], env: Mapping[str, str], cwd: Path, seconds: float
+        self,
+        command: Sequence[str | Path],
+        env: Mapping[str, str],
+        cwd: Path,
+        seconds: float,
+        box: Box | None = None,
     ) -> tuple[int | None, str]:
-        """The exit status, or None if time ran out, and the log."""
+        """The exit status, or None if time ran out, and the log. Raises RejectedError if it
+        passes one of the box's limits."""
         with self._lock:
             if self._closed:
                 raise CancelledError
-            process = Process(["nice", "-n19", *command], env, cwd)
+            process = Process(["nice", "-n19", *command], env, cwd, box=box)
             self._running.add(process)
         # `wait` with a time-out polls, and would add up to 50 ms to every run.
         timer, deadline = threading.Timer(seconds, process.kill), time.monotonic() + seconds
@@ -110,7 +181,11 @@ class Processes:
             assert process.popen.stdin is not None
             process.popen.stdin.close()
             timer.start()
-            code = process.popen.wait()
+            code = process.wait()
+            if finding := process.excess():
+                raise RejectedError(finding, process.log())
+            if box:
+                box.check_started(process.popen.returncode, process.log())
             timed_out = code == -signal.SIGKILL and time.monotonic() >= deadline
             return None if timed_out else code, process.log()
         finally:
@@ -118,6 +193,20 @@ class Processes:
             with self._lock:
                 self._running.discard(process)
             process.close()
+
+    def compile(
+        self, name: str, command: Sequence[str | Path], cwd: Path, box: Box, seconds: float
+    ) -> str | None:
+        """The log if the compiler failed."""
+        # nvcc cannot take every name of a folder, and ccache's files would be thrown away.
+        env = {"CCACHE_DISABLE": "1"} | ({"TMPDIR": "."} if cwd == box.folder else {})
+        try:
+            code, log = self.run(command, env, cwd, seconds, box)
+        except RejectedError as error:
+            return f"{error.log}\nerror: {name} was stopped, because {error}"
+        if code is None:
+            return f"{log}error: {name} did not finish in {seconds} s"
+        return f"{log}{name} {describe_exit(code)}" if code else None
 
     def close(self) -> None:
         with self._lock:

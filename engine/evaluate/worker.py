@@ -6,21 +6,28 @@ import mmap
 import os
 import select
 import signal
+import subprocess
+import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from engine.evaluate import sight
+from engine.evaluate.limits import Allowance, half_the_memory
 from engine.evaluate.process import Process, describe_exit
 from engine.evaluate.results import Finding, RejectedError
+from engine.evaluate.sandbox import Box, why_not
 from engine.evaluate.tensors import STORAGE, Tensor
 from engine.workload.spec import Shape
 
 _MAX_REPLY_BYTES = 1 << 20
+_ENDING_SECONDS = 2
 
 # By rank, then by name.
 Tensors = list[dict[str, Tensor]]
@@ -58,17 +65,27 @@ class Worker:
         env: Mapping[str, str],
         cwd: Path,
         timeout: float,
+        most_programs: int = 1,
+        is_walled: bool = True,
     ) -> None:
+        """It gets a folder of its own inside `cwd`."""
         self._timeout = timeout
+        self._twin = partial(Worker, command, arguments, env, cwd, timeout)
         self._memory = os.memfd_create("cuco-tensors", os.MFD_ALLOW_SEALING)
         # Shrinking it under our mapping would crash the engine.
         fcntl.fcntl(self._memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+        # Programs are copied into these, so it needs no view of the folder where all are kept.
+        self._slots = [os.memfd_create("cuco-program") for _ in range(most_programs)]
         self._replies, their_end = os.pipe()
+        self._folder = tempfile.TemporaryDirectory(dir=cwd, ignore_cleanup_errors=True)
+        self.is_walled = is_walled and why_not() is None
+        folder, readable = Path(self._folder.name), [Path(command[0]), *sight.for_worker(env)]
+        allowance = Allowance(memory=half_the_memory())
+        box = Box(folder, readable, (), allowance, has_gpu=True, is_walled=self.is_walled)
         descriptors = (their_end, self._memory)
+        command = [*command, *map(str, descriptors), *arguments]
         try:
-            self.process = Process(
-                [*command, *map(str, descriptors), *arguments], env, cwd, descriptors
-            )
+            self.process = Process(command, env, folder, (*descriptors, *self._slots), box)
         finally:
             os.close(their_end)
         self.programs = 0
@@ -80,9 +97,19 @@ class Worker:
         with self._thawed():
             self._receive("ready", "start-up", timeout)
 
+    def starts_without_walls(self, timeout: float) -> bool:
+        """Whether one like it can start outside the sandbox. It is given no program there."""
+        with closing(self._twin(is_walled=False)) as twin, suppress(RejectedError):
+            twin.await_ready(timeout)
+            return True
+        return False
+
     def load(self, library: Path) -> None:
+        slot = self._slots[self.programs]
+        with os.fdopen(slot, "wb", closefd=False) as file:
+            file.write(library.read_bytes())
         with self._thawed():
-            self._ask(f"load {library}", "loaded", "loading")
+            self._ask(f"load /proc/self/fd/{slot}", "loaded", "loading")
         self.programs += 1
 
     def run(self, case: Case, keys: Sequence[int], delay_microseconds: int = 0) -> Round:
@@ -112,8 +139,9 @@ class Worker:
 
     def close(self) -> None:
         self.process.close()
-        os.close(self._replies)
-        os.close(self._memory)
+        for descriptor in (self._replies, self._memory, *self._slots):
+            os.close(descriptor)
+        self._folder.cleanup()
 
     def _open(self, case: Case) -> tuple[int, list[Tensors]]:
         number = next(self._ids)
@@ -168,8 +196,10 @@ class Worker:
             if not poll.poll(max(0, deadline - time.monotonic()) * 1000):
                 raise self._rejection("hang", f"{doing} did not finish in {timeout:g} s")
             if not (data := os.read(self._replies, 1 << 16)):
+                with suppress(subprocess.TimeoutExpired):  # a sandbox has yet to say how it ended
+                    self.process.popen.wait(_ENDING_SECONDS)
                 self.process.kill()
-                ending = describe_exit(self.process.popen.wait())
+                ending = describe_exit(self.process.wait())
                 raise self._rejection("crash", f"the process {ending} during {doing}")
             self._unread += data
             if len(self._unread) > _MAX_REPLY_BYTES:
@@ -179,4 +209,4 @@ class Worker:
 
     def _rejection(self, kind: str, message: str) -> RejectedError:
         self.process.kill()
-        return RejectedError(Finding(kind, message), self.process.log())
+        return RejectedError(self.process.excess() or Finding(kind, message), self.process.log())
