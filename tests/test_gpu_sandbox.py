@@ -14,7 +14,7 @@ from engine.evaluate.target import choose_target
 from engine.evaluate.toolchain import find_toolchain
 from engine.propose.lowering import lower
 from engine.space.directive import Directive
-from tests.trespass import bait, is_sandboxed, walls  # noqa: F401
+from tests.trespass import bait_fixture, either_fixture, walls_fixture  # noqa: F401
 
 pytestmark = pytest.mark.gpu
 

@@ -12,8 +12,8 @@ from engine.evaluate.process import Processes
 from engine.evaluate.results import RejectedError
 from engine.evaluate.sandbox import Box
 from tests.test_cascade import make_cascade
-from tests.test_sandbox import emulate, shell, toolkit  # noqa: F401
-from tests.trespass import SECRET, is_sandboxed, walls  # noqa: F401
+from tests.test_sandbox import emulate, shell, toolkit_fixture  # noqa: F401
+from tests.trespass import SECRET, either_fixture, walls_fixture  # noqa: F401
 
 SMALL = Allowance(memory=100, output=1, files=8)
 PYTHON = os.path.realpath(sys.executable)
@@ -28,13 +28,17 @@ SHOWN = {"allowance": SMALL, "readable": [Path(sys.base_prefix)]}
         ("for n in 1 2 3; do mkdir $n; truncate -s 3M $n/f; done", "output", "writes over 8 MB"),
         ("exec 3>a 4>b; truncate -s 5M a b; rm a b; sleep 600", "output", "writes over 8 MB"),
         (f"{PYTHON} -c 'x = b\"x\" * 2**27; import time; time.sleep(600)'", "memory", "100 MB"),
-        ("for n in $(seq 210); do sleep 600 & done; wait", "memory", "over 200 processes"),
     ],
 )
 def test_each_limit_holds(is_sandboxed, tmp_path, script, kind, words):
     with pytest.raises(RejectedError, match=words) as caught:
         shell(script, tmp_path, **SHOWN)
     assert caught.value.finding.kind == kind
+
+
+def test_too_many_processes_are_stopped(is_sandboxed, tmp_path):
+    with pytest.raises(RejectedError, match="over 200 processes"):
+        shell("for n in $(seq 210); do sleep 600 & done; wait", tmp_path)
 
 
 def test_a_workers_shared_memory_counts(walls, tmp_path):

@@ -7,7 +7,6 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from pathlib import Path
 
 import psutil
 import pytest
@@ -23,14 +22,14 @@ from engine.evaluate.sandbox import Box
 from engine.evaluate.toolchain import find_toolchain
 from tests.conftest import ROOT, until
 from tests.test_cascade import family, make_cascade
-from tests.trespass import SECRET, bait, is_sandboxed, walls  # noqa: F401
+from tests.trespass import SECRET, bait_fixture, either_fixture, walls_fixture  # noqa: F401
 
 ENTRY = 'extern "C" void cuco_create() {}\n'
 MAIN = "int main() {}\n"
 
 
-@pytest.fixture
-def toolkit(emulator):
+@pytest.fixture(name="toolkit")
+def toolkit_fixture(emulator):
     with closing(Toolkit(default_cache())) as toolkit:
         yield toolkit
 
@@ -130,7 +129,7 @@ def test_a_compiler_in_the_home_works_through_links_and_wrappers(walls, tmp_path
     for folder in ("bin", "tools"):
         (tmp_path / folder).mkdir()
     (tmp_path / "tools/wrapper").write_text(
-        f'#!/bin/sh\necho wrapped\nexec {shutil.which("g++")} "$@"'
+        f'#!/bin/sh\n[ $1 = absent.cpp ] && echo wrapped\nexec {shutil.which("g++")} "$@"'
     )
     (tmp_path / "tools/wrapper").chmod(0o755)
     (tmp_path / "current").symlink_to("tools")
@@ -176,7 +175,8 @@ def test_a_worker_outlives_its_thread_and_is_gone_once_closed(is_sandboxed, tmp_
 def test_a_sandbox_dies_with_an_engine_that_has_no_guard(walls, tmp_path):
     script = (
         "from pathlib import Path\nfrom engine.evaluate.process import Box, Processes\n"
-        "Processes().run(['sh', '-c', ': >up; exec sleep 600'], {}, Path.cwd(), 600, Box(Path.cwd()))"
+        "here = Path.cwd()\n"
+        "Processes().run(['sh', '-c', ': >up; exec sleep 600'], {}, here, 600, Box(here))"
     )
     env = os.environ | {"PYTHONPATH": str(ROOT)}
     with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, env=env) as engine:

@@ -8,7 +8,7 @@ import pytest
 
 from engine.evaluate import sandbox
 
-SECRET = "planted_" + "secret_4711"
+SECRET = "planted_secret_4711"
 _TRIES = r"""
 #include <arpa/inet.h>
 #include <stdio.h>
@@ -64,15 +64,15 @@ class Bait:
         return True
 
 
-@pytest.fixture
-def walls(monkeypatch):
+@pytest.fixture(name="walls")
+def walls_fixture(monkeypatch):
     monkeypatch.delenv("CUCO_SANDBOX", raising=False)
     if reason := sandbox.why_not():
         pytest.skip(reason)
 
 
-@pytest.fixture(params=["sandboxed", "unconfined"])
-def is_sandboxed(request, monkeypatch):
+@pytest.fixture(name="is_sandboxed", params=["sandboxed", "unconfined"])
+def either_fixture(request, monkeypatch):
     if request.param == "sandboxed":
         request.getfixturevalue("walls")
     else:
@@ -80,8 +80,8 @@ def is_sandboxed(request, monkeypatch):
     return request.param == "sandboxed"
 
 
-@pytest.fixture
-def bait(is_sandboxed, tmp_path, monkeypatch):
+@pytest.fixture(name="bait")
+def bait_fixture(is_sandboxed, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     with closing(socket.create_server(("127.0.0.1", 0))) as server:
         yield Bait(tmp_path / "home", server, is_sandboxed)
