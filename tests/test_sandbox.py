@@ -20,6 +20,7 @@ from engine.evaluate.process import Processes
 from engine.evaluate.results import RejectedError
 from engine.evaluate.sandbox import Box
 from engine.evaluate.toolchain import find_toolchain
+from engine.evaluate.worker import Worker
 from tests.conftest import ROOT, until
 from tests.test_cascade import family, make_cascade
 from tests.trespass import SECRET, bait_fixture, either_fixture, walls_fixture  # noqa: F401
@@ -60,11 +61,9 @@ def test_an_emulated_program_stays_inside(bait, toolkit, tmp_path):
 def test_a_library_in_a_worker_stays_inside(bait, builder, moe, tmp_path):
     source = f"{bait.code()}{ENTRY}static int at_loading = trespass();"
     library = builder.candidate(moe, source).result()
-    with make_cascade(tmp_path) as cascade, cascade.pool.turn():
-        paths = (
-            each.environment()["LD_LIBRARY_PATH"] for each in (builder.toolchain, cascade._builder)
-        )
-        cascade._builder.env["LD_LIBRARY_PATH"] = ":".join(paths)
+    with make_cascade(tmp_path) as cascade:
+        needs = (builder.toolchain.environment(), cascade._builder.environment())
+        cascade._builder.env["LD_LIBRARY_PATH"] = ":".join(n["LD_LIBRARY_PATH"] for n in needs)
         worker = cascade.pool.take()
         worker.load(library)
         bait.check(worker.process.log())
@@ -129,7 +128,7 @@ def test_a_compiler_in_the_home_works_through_links_and_wrappers(walls, tmp_path
     for folder in ("bin", "tools"):
         (tmp_path / folder).mkdir()
     (tmp_path / "tools/wrapper").write_text(
-        f'#!/bin/sh\n[ $1 = absent.cpp ] && echo wrapped\nexec {shutil.which("g++")} "$@"'
+        f'#!/bin/sh\n[ $1 = absent.cpp ] && echo wrapped\nPATH=${{PATH#*:}} exec g++ "$@"'
     )
     (tmp_path / "tools/wrapper").chmod(0o755)
     (tmp_path / "current").symlink_to("tools")
@@ -203,6 +202,20 @@ def test_a_worker_that_starts_only_outside_is_explained(walls, tmp_path, monkeyp
     with make_cascade(tmp_path) as cascade:
         cascade._builder.env["STAND_IN_NEEDS"] = str(needed)
         assert cascade.adopt_seed().failure is None
+
+
+def test_a_worker_is_tried_again_after_one_has_started_outside(walls, tmp_path, monkeypatch):
+    """As after a boot, when the first use of CUDA makes the device files."""
+    device, try_outside = tmp_path / "device", Worker.starts_without_walls
+    monkeypatch.setenv("CUCO_SANDBOX_READ", str(device))
+    monkeypatch.setattr(
+        Worker, "starts_without_walls", lambda *a: device.touch() or try_outside(*a)
+    )
+    with make_cascade(tmp_path) as cascade:
+        cascade._builder.env["STAND_IN_NEEDS"] = str(device)
+        assert cascade.adopt_seed().failure is None
+        assert device.exists()
+        assert cascade._reference.is_walled
 
 
 def test_a_sandbox_that_fails_to_start_is_not_blamed_on_the_program(walls, tmp_path):

@@ -53,9 +53,9 @@ def for_nvcc(tools: Toolchain) -> list[Path]:
     return found + [p for each in (tools.cudart, tools.nccl, tools.cublas) for p in _library(each)]
 
 
-def for_worker(env: Mapping[str, str]) -> list[Path]:
+def for_worker(harness: Path, env: Mapping[str, str]) -> list[Path]:
     """The driver, the libraries, and the plugins and files that NCCL's settings name."""
-    found = [*map(Path, _GPU_SETTINGS), *_loaders_folders()]
+    found = [harness, *_needed_by(harness), *map(Path, _GPU_SETTINGS), *_loaders_folders()]
     for folder in libraries({**os.environ, **env}):
         # In a view or a package store, these are links to somewhere else.
         found += [folder, *folder.glob("libcu*.so*"), *folder.glob("libnccl*.so*")]
@@ -89,9 +89,17 @@ def _host_tools(compiler: Path, search_path: str) -> list[Path]:
     for installed in re.findall(r"^install: (/.+)", _output(compiler, "-print-search-dirs"), re.M):
         found += _parts(Path(os.path.normpath(f"{installed}/../../../..")))
     programs = {path.resolve() for path in found if path.is_file()}
-    needed = re.findall(r"(?:=> |^\t)(/\S+) \(0x", _output("ldd", *programs), re.MULTILINE)
     # Leaving out what the system's folders already show saves time at every start.
-    return [path for path in dict.fromkeys([*found, *map(Path, needed)]) if not _is_system(path)]
+    return [
+        path for path in dict.fromkeys([*found, *_needed_by(*programs)]) if not _is_system(path)
+    ]
+
+
+@cache
+def _needed_by(*programs: Path) -> list[Path]:
+    """Never ask this of a candidate. Conda and Spack link to libraries outside any search path."""
+    names = re.findall(r"(?:=> |^\t)(/.+) \(0x", _output("ldd", *programs), re.MULTILINE)
+    return list(map(Path, names))
 
 
 def _is_system(path: Path) -> bool:

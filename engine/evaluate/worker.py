@@ -79,7 +79,7 @@ class Worker:
         self._replies, their_end = os.pipe()
         self._folder = tempfile.TemporaryDirectory(dir=cwd, ignore_cleanup_errors=True)
         self.is_walled = is_walled and why_not() is None
-        folder, readable = Path(self._folder.name), [Path(command[0]), *sight.for_worker(env)]
+        folder, readable = Path(self._folder.name), sight.for_worker(Path(command[0]), env)
         allowance = Allowance(memory=half_the_memory())
         box = Box(folder, readable, (), allowance, has_gpu=True, is_walled=self.is_walled)
         descriptors = (their_end, self._memory)
