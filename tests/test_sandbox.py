@@ -128,7 +128,7 @@ def test_a_compiler_in_the_home_works_through_links_and_wrappers(walls, tmp_path
     for folder in ("bin", "tools"):
         (tmp_path / folder).mkdir()
     (tmp_path / "tools/wrapper").write_text(
-        f'#!/bin/sh\n[ $1 = absent.cpp ] && echo wrapped\nPATH=${{PATH#*:}} exec g++ "$@"'
+        '#!/bin/sh\n[ $1 = absent.cpp ] && echo wrapped\nPATH=${PATH#*:} exec g++ "$@"'
     )
     (tmp_path / "tools/wrapper").chmod(0o755)
     (tmp_path / "current").symlink_to("tools")
