@@ -18,8 +18,9 @@ def request_calls(store: Store) -> None:
     candidates, busy = store.candidates(), {call.candidate for call in calls.open()}
     queue = standings.queue(candidates)
     results = sum(each.island is not None and each.finished is not None for each in candidates)
-    for each in queue:
-        if each.model and _needs_a_call(each) and each.id not in busy:
+    for each in (c for c in queue if _needs_a_call(c) and c.id not in busy):
+        # Directives are asked for one at a time, so that each can differ from those before it.
+        if each.model and (each.directive or not _is_choosing(store)):
             purpose = Purpose.CODE if each.directive else Purpose.DIRECTIVE
             calls.request(purpose, each.model, each.id, results)
     if None not in busy and settings.summary_interval and _can_summarise(store):
@@ -41,6 +42,10 @@ def is_wanted(store: Store, call: Call) -> bool:
 
 def _needs_a_call(candidate: Candidate) -> bool:
     return candidate.is_draft and candidate.stage is Status.QUEUED
+
+
+def _is_choosing(store: Store) -> bool:
+    return any(each.purpose is Purpose.DIRECTIVE for each in store.calls.open())
 
 
 def _can_summarise(store: Store) -> bool:

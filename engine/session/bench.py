@@ -184,6 +184,7 @@ class Bench:
         try:
             self._store.set_limit(self._do("measuring the limit", work))
         except RejectedError as error:
+            self._planner.awaits_limit = False
             self._warn(f"the limit could not be measured: {error}")
 
     def _judge(self, candidate: Candidate, activity: str, cancels: int | None = None) -> Outcome:

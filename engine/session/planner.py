@@ -30,6 +30,7 @@ class Planner:
         self._store, self._seed, self._schedule = store, workload.seed, workload.spec.schedule
         self._settings = store.setup.config.search
         self._members: dict[int, tuple[Candidate, Member]] = {}
+        self.awaits_limit = self._schedule is not None  # prompts say how far off it is
         self._reader, self._founder = Reader(store, workload), Founder(store, workload.seed)
 
     def plan(self) -> None:
@@ -41,7 +42,8 @@ class Planner:
             self._write_code()
             while self._has_room() and self._propose():
                 self._write_code()
-            request_calls(self._store)
+            if not self.awaits_limit or self._store.progress().limit:
+                request_calls(self._store)
 
     def migrate(self) -> None:
         """Call it with each result. When due, each island's best joins the next in the ring."""
