@@ -23,16 +23,15 @@ class Reader:
     def read_replies(self) -> None:
         """Call it within a transaction."""
         store = self._store
-        for call in store.calls.open():
-            if call.state is CallState.DUE and call.candidate:
-                self._drop_if_hopeless(call)
-            elif call.state is CallState.REPLIED:
-                try:
-                    self._take(call)
-                    store.calls.settle(call.id, None)
-                except UnusableError as error:
-                    store.calls.settle(call.id, str(error))
-                    self._drop_if_hopeless(call)
+        for call in (each for each in store.calls.open() if each.state is CallState.REPLIED):
+            try:
+                self._take(call)
+                store.calls.settle(call.id, None)
+            except UnusableError as error:
+                store.calls.settle(call.id, str(error))
+        for draft in (each for each in store.candidates() if each.is_draft):
+            if reason := _why_hopeless(store.calls.about(draft.id)):
+                self._drop(draft, reason)
 
     def _take(self, call: Call) -> None:
         store = self._store
@@ -65,23 +64,23 @@ class Reader:
         store.summaries.add(call.model, store.setup.name, _summary(text)[:MOST_CHARACTERS])
         store.journal.report("model", "the summary was brought up to date")
 
-    def _drop_if_hopeless(self, call: Call) -> None:
+    def _drop(self, draft: Candidate, reason: str) -> None:
         """It has no code, so it has cost none of the candidates."""
-        store = self._store
-        if call.candidate is None or not store.candidate(call.candidate).is_draft:
-            return
-        asked = [each for each in store.calls.about(call.candidate) if each.purpose is call.purpose]
-        unusable = [each for each in asked if each.state is CallState.DISCARDED]
-        too_long = [each for each in asked if each.is_too_long]
-        if len(too_long) > 1:
-            reason = str(too_long[-1].problem)
-        elif call.stop is Stop.REFUSED or len(unusable) >= _MOST_ASKS:
-            reason = str(unusable[-1].problem).partition("\n")[0]
-        else:
-            return
-        store.change(call.candidate, status=Status.DROPPED, reason=reason)
-        store.journal.report("warning", f"#{call.candidate} was dropped: {reason}", call.candidate)
-        outage.count_draft(store, has_code=False)
+        self._store.change(draft.id, status=Status.DROPPED, reason=reason)
+        self._store.journal.report("warning", f"#{draft.id} was dropped: {reason}", draft.id)
+        outage.count_draft(self._store, has_code=False)
+
+
+def _why_hopeless(calls: list[Call]) -> str | None:
+    if not calls or (last := calls[-1]).state not in (CallState.DISCARDED, CallState.FAILED):
+        return None
+    asked = [each for each in calls if each.purpose is last.purpose]
+    is_over = (
+        last.stop is Stop.REFUSED
+        or sum(each.is_too_long for each in asked) > 1
+        or sum(each.state is CallState.DISCARDED for each in asked) >= _MOST_ASKS
+    )
+    return str(last.problem).partition("\n")[0] if is_over else None
 
 
 def _summary(text: str) -> str:

@@ -35,6 +35,8 @@ class Watch:
             raise Interruption
         self._inbox.take()
         self._planner.plan()
+        if self._store.controls().halt:  # the planner's own, which is no news on this connection
+            raise Interruption
 
     def wait_for_news(self) -> None:
         while not self._has_news():
