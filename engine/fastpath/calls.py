@@ -51,7 +51,7 @@ _CALLS = [
     ("cudaMemcpy|cudaMemcpyAsync", Kind.COPY, "writes reads bytes direction stream"),
     ("cudaMemcpy2D|cudaMemcpy2DAsync", Kind.COPY, "writes _ reads _ _ _ direction stream"),
     ("cudaMemset|cudaMemsetAsync", Kind.FILL, "writes _ bytes stream"),
-    ("ncclCommInit(Rank(Config|Scalable)?|All)", Kind.CONNECT, "comm"),
+    ("ncclCommInit(Rank(Config|Scalable)?|All)", Kind.CONNECT, "comm _ _ rank"),
     ("ncclCommSplit", Kind.CONNECT, "_ _ _ comm"),
     ("ncclComm(Destroy|Finalize|Abort)|MPI_Finalize|cudaDeviceReset", Kind.DISCONNECT, ""),
     (r"cudaStreamCreate\w*", Kind.STREAM, "stream"),

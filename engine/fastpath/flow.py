@@ -6,9 +6,9 @@ from engine.fastpath import calls, syntax
 from engine.fastpath.buffers import Buffer, Untraced, buffers_of, name_buffers
 from engine.fastpath.calls import Kind
 from engine.fastpath.kernels import Access, access
-from engine.fastpath.trace import Trace
 from engine.fastpath.unit import Function, Unit
 from engine.fastpath.values import Event, Expr, origin, variable_of
+from engine.fastpath.walk import walk
 
 COMPUTE = (Kind.LAUNCH, Kind.BLAS, Kind.OTHER)
 DEFAULT_STREAM = "default"
@@ -18,7 +18,7 @@ _MOVES = (Kind.COLLECTIVE, Kind.COPY, Kind.FILL, *COMPUTE)
 class Flow:
     def __init__(self, source: str) -> None:
         self.unit = Unit(source)
-        self.trace = Trace(self.unit)
+        self.trace = walk(self.unit)
         self.collectives = self.trace.of(Kind.COLLECTIVE)
         self._names = name_buffers(self.trace)
         touches = {each: self._touches(each) for each in self.trace.of(*_MOVES)}

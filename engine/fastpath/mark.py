@@ -72,10 +72,11 @@ class _Marker:
 
     def spans(self) -> Iterator[_Span]:
         places = find_places(self._flow)
-        if not self._step.events and not self._unit.harness:
+        kernels = list(self._kernels())
+        if not kernels and not self._step.events and not self._unit.harness:
             return
         yield self._room_for_helpers()
-        yield from self._kernels()
+        yield from kernels
         yield from self._steps()
         yield from self._buffers()
         if self._unit.harness:
@@ -93,10 +94,11 @@ class _Marker:
         """Straight after the includes, where the program's own macros cannot yet reach."""
         line = 0
         for node in parts(self._unit.root):
-            if not node.type.startswith("preproc_") or "function_definition" in str(node):
+            kinds = {each.type for each in syntax.descendants(node)}
+            if not node.type.startswith("preproc_") or "function_definition" in kinds:
                 line = line or self._lines.covering(node)[0]
                 break
-            if any(each.type == "preproc_include" for each in syntax.descendants(node)):
+            if "preproc_include" in kinds:
                 line = self._lines.covering(node)[1]
         return _Span(line, line, HELPERS_BLOCK)
 
@@ -146,6 +148,13 @@ class _Marker:
     def _between(self, pieces: list[Expr]) -> Iterator[_Span]:
         """Joins the statements of a step across those that only serve it."""
         for piece in pieces:
+            body = piece.node.parent
+            if (
+                body
+                and body.type == "compound_statement"
+                and not self._step.is_frozen(piece.at(body))
+            ):
+                yield self._from(parts(body)[0], parts(body)[-1])
             later = [e.node for e in pieces if e.frame is piece.frame and e != piece]
             node, is_local = piece.node.next_named_sibling, piece.node.type != "function_definition"
             while (
@@ -153,7 +162,10 @@ class _Marker:
             ):
                 node = node.next_named_sibling
             if is_local and node and node in later:
-                yield _Span(self._over(piece.node, "").first, self._over(node, "").end, "step")
+                yield self._from(piece.node, node)
+
+    def _from(self, first: Node, last: Node) -> _Span:
+        return _Span(self._lines.covering(first)[0], self._lines.covering(last)[1], "step")
 
     def _buffers(self) -> Iterator[_Span]:
         """The harness's memory is fit for windows as it is."""

@@ -68,7 +68,8 @@ def _in_harness(flow: Flow, name: str) -> Places | None:
     own = [each for each in flow.trace.entries if each.this and each.this.cls is cls]
     if not own or not own[0].function or not (body := own[0].function.body):
         return None
-    last = syntax.parts(body)[-1:] or [body]
+    first = flow.collectives[0].time
+    last = [e for e in syntax.parts(body) if own[0].times.get(e, first) < first][-1:] or [body]
     endings = [each for each in endings_of(flow) if _entry(each) in own]
     return Places(Expr(last[0], own[0]), _outermost(endings[:1], own[0].this), own[0].this)
 

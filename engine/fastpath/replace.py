@@ -8,7 +8,7 @@ from engine.fastpath.places import Places
 from engine.fastpath.refusal import NoRuleError
 from engine.fastpath.set_up import FABRIC, NAMESPACE
 from engine.fastpath.syntax import part, text
-from engine.fastpath.values import Event, Expr
+from engine.fastpath.values import Event, Expr, Frame, Variable
 
 
 def replace_collectives(flow: Flow, places: Places, edits: Edits) -> None:
@@ -56,6 +56,15 @@ def _replace_groups(flow: Flow, edits: Edits) -> list[Event]:
     return own
 
 
+def _is_member(frame: Frame, keeper: Variable | None) -> bool:
+    owner = frame.function and frame.function.owner
+    return (
+        keeper is not None
+        and frame.this is keeper
+        and frame.unit.classes.get(owner or "") is keeper.cls
+    )
+
+
 def _pass_down(flow: Flow, places: Places, edits: Edits, at: Expr) -> None:
     """Gives each function between the fabric's home and `at` one more parameter."""
     frame, home = at.frame, places.set_up
@@ -69,7 +78,7 @@ def _pass_down(flow: Flow, places: Places, edits: Edits, at: Expr) -> None:
         if not text(part(function.node, "captures")).replace(" ", "").startswith(("[&]", "[&,")):
             raise NoRuleError("a lambda around a collective does not capture by reference", at.line)
         _pass_down(flow, places, edits, frame.outer)
-    elif not places.keeper or frame.this is not places.keeper:
+    elif not _is_member(frame, places.keeper):
         listed = (
             frame.call
             and frame.call.node.type == "call_expression"

@@ -53,6 +53,8 @@ def check_program(flow: Flow) -> None:
     _check_branches(flow)
     for each in flow.communicated:
         _check_allocation(flow, each)
+    for each in flow.collectives:
+        _check_offsets(each)
 
 
 def check_editable(event: Event) -> None:
@@ -80,6 +82,10 @@ def _check_call(flow: Flow, call: Event) -> None:
     for pointer in filter(None, (call["send"], call["recv"])):
         if any(isinstance(each, Untraced) for each in buffers_of(pointer)):
             raise NoRuleError(f"`{pointer}` cannot be traced to an allocation", call.line)
+
+
+def _check_offsets(call: Event) -> None:
+    """A message needs no such check, because its receiver says where it goes."""
     if call.name not in calls.POINT_TO_POINT:
         for pointer in filter(None, (call[each] for each in _SYMMETRIC.get(call.name, ("recv",)))):
             if not is_uniform(pointer):
@@ -145,6 +151,20 @@ def check_places(flow: Flow, places: Places) -> None:
         raise NoRuleError("no statement comes between allocating and communicating", first.line)
     if frame.function and sum(each.runs(frame.function) for each in flow.trace.frames) > 1:
         raise NoRuleError(f"{frame.name} would set up more than once", places.set_up.line)
+    for start in flow.trace.of(Kind.GROUP_START):
+        if (
+            start.time
+            < places.time
+            < max(e.time for e in flow.trace.events if e.group is start.group)
+        ):
+            raise NoRuleError("the set-up would fall inside this group", start.line)
+    if (
+        places.keeper
+        and places.keeper.cls
+        and frame.function
+        and frame.function.owner != places.keeper.cls.name
+    ):
+        raise NoRuleError("the set-up would be in a base class", places.set_up.line)
     shared = tuple(g for g in first.guards if all(g in each.guards for each in flow.communicated))
     if guard := uneven_branch(shared):
         raise NoRuleError("only some ranks may reach the set-up", guard.where.line)
@@ -159,8 +179,10 @@ def communicator(flow: Flow) -> Event | Variable:
             raise NoRuleError("the collectives may use more than one communicator", each.line)
     source = first.pop()
     if isinstance(source, Event) and source.kind is Kind.CONNECT:
+        if (rank := source["rank"]) and is_uniform(rank):
+            raise NoRuleError("what depends on the rank cannot be told from the rest", source.line)
         return source
-    if isinstance(source, Variable) and source.owner and "Context" in source.owner.type:
+    if isinstance(source, Variable) and source.owner and source.owner.is_context:
         return source
     raise NoRuleError("the communicator is made out of sight", flow.collectives[0].line)
 

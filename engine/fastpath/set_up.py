@@ -48,8 +48,8 @@ def _sharing_calls(flow: Flow, allocations: list[Event]) -> list[Event]:
 def add_set_up(flow: Flow, places: Places, edits: Edits, reduced: list[Event]) -> None:
     """`reduced` are the allocations for which peers' parts need room."""
     at = places.set_up
-    position = at.node.start_byte + 1 if places.begins_body else at.node.end_byte
-    speller = Speller(at.frame, position, places.time)
+    edge = at.node.start_byte if places.begins_body else at.node.end_byte
+    speller = Speller(at.frame, edge + 1, places.time)
     lines = [] if places.keeper else [f"{NAMESPACE}::Fabric {FABRIC};"]
     windows = {each: _window(flow, speller, each) for each in flow.communicated}
     lines += [f"{FABRIC}.expose({data}, {size});" for data, size in windows.values()]

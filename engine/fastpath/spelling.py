@@ -113,10 +113,10 @@ class Speller:
         if variable.is_array or (variable.is_pointer and sign == "."):
             return
         if not (cls := variable.cls):
-            if "Context" in variable.type:
+            if variable.is_context:
                 yield f"{path}.comm", variable.member("comm")
             return
-        is_inside = self._frame.this is not None and self._frame.this.cls is cls
+        is_inside = self._frame.function is not None and self._frame.function.owner == cls.name
         for name, member in cls.members.items():
             getter = name if member.is_public or is_inside else _getter(variable, name)
             if getter:

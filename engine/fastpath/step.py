@@ -90,7 +90,7 @@ class Step:
     def is_frozen(self, expr: Expr) -> bool:
         """It holds something that stays as it is, or it decides how often the step runs."""
         inside = self._frozen.get(expr.frame, [])
-        repeats = (loop.where for each in self._starts for loop in each.loops[:1])
+        repeats = (loop.where for each in self._starts or self.events for loop in each.loops[:1])
         is_entry = not expr.frame.call or expr.frame in self._frozen
         loops = [each.node for each in repeats if each.frame is expr.frame and is_entry]
         return any(syntax.encloses(expr.node, each) for each in inside + loops)

@@ -6,11 +6,21 @@ from engine.fastpath import calls, syntax
 from engine.fastpath.buffers import is_harness_buffer, values_of
 from engine.fastpath.calls import Kind
 from engine.fastpath.syntax import part, parts
-from engine.fastpath.values import Assignment, Event, Expr, Frame, Guard, Variable, variable_of
+from engine.fastpath.values import (
+    Assignment,
+    Event,
+    Expr,
+    Frame,
+    Guard,
+    Variable,
+    origin,
+    variable_of,
+)
 
 _CONSTANTS = ("true", "false", "null", "sizeof_expression", "primitive_type", "type_descriptor")
 _LOOKS_CONSTANT = re.compile(r"[A-Z][A-Z0-9_]*|k[A-Z]\w*|nccl[A-Z]\w*")
-_AGREED = ("MPI_Init", "MPI_Init_thread", "MPI_Comm_size", "ncclCommCount", "MPI_Bcast")
+_AGREED = ("MPI_Init", "MPI_Init_thread", "ncclCommCount")
+_AGREED_IN_WORLD = ("MPI_Comm_size", "MPI_Bcast")
 _PURE_METHODS = ("shape", "row", "bytes")
 
 
@@ -79,7 +89,7 @@ class _Proof:
             is_known = name in expr.frame.unit.constants or expr.frame.types.get(name, "").isdigit()
             is_outside = name not in expr.frame.types and _LOOKS_CONSTANT.fullmatch(name)
             return bool(is_known or is_outside)
-        if variable.owner and "Context" in variable.owner.type and not variable.owner.cls:
+        if variable.owner and variable.owner.is_context:
             return name == "ranks"
         if variable.owner and is_harness_buffer(variable.owner):
             return self._variable(variable.owner)
@@ -91,11 +101,14 @@ class _Proof:
         if variable in self._assumed or variable.is_from_command_line:
             return True
         self._assumed.add(variable)
-        for each in variable.assignments:
-            is_memory = isinstance(each.value, Event) and each.value.kind is Kind.ALLOCATE
-            own = [guard for guard in each.guards if guard not in variable.guards]
-            if not is_memory and not all(map(self._guard, own)):
-                return False
+        whole: Variable | None = variable
+        while whole:
+            for each in whole.assignments:
+                is_memory = isinstance(each.value, Event) and each.value.kind is Kind.ALLOCATE
+                own = [guard for guard in each.guards if guard not in whole.guards]
+                if not is_memory and not all(map(self._guard, own)):
+                    return False
+            whole = whole.owner
         values = values_of(variable)
         return bool(values) and all(map(self._value, values))
 
@@ -116,4 +129,6 @@ class _Proof:
             return self._variable(value)
         if value.name == "sscanf":
             return self._all(value.arguments[:1])
+        if value.name in _AGREED_IN_WORLD:
+            return any(str(origin(each)) == "MPI_COMM_WORLD" for each in value.arguments)
         return value.name in _AGREED or (value.kind is Kind.ALLOCATE and self._call(value))

@@ -36,7 +36,7 @@ class Function:
     def initialisers(self) -> dict[str, Node]:
         """The arguments that a constructor lists for each member."""
         lists = [each for each in parts(self.node) if each.type == "field_initializer_list"]
-        return {text(parts(each)[0]): parts(each)[-1] for one in lists for each in parts(one)}
+        return {syntax.last_name(e[0]): e[-1] for one in lists for e in map(parts, parts(one)) if e}
 
     def has(self, qualifier: str) -> bool:
         return any(text(each) == qualifier for each in self.node.children if each != self.body)
@@ -67,7 +67,15 @@ class Member:
 class Class:
     name: str
     node: Node
-    members: dict[str, Member] = field(default_factory=dict)
+    bases: list["Class"]
+    own_members: dict[str, Member] = field(default_factory=dict)
+
+    def lineage(self) -> list["Class"]:
+        return [self, *(each for base in self.bases for each in base.lineage())]
+
+    @property
+    def members(self) -> dict[str, Member]:
+        return {k: v for each in reversed(self.lineage()) for k, v in each.own_members.items()}
 
 
 @dataclass(frozen=True)
@@ -113,6 +121,9 @@ class Unit:
     def find(self, name: str, owner: str | None, count: int) -> list[Function]:
         """Several, if they are overloads that the number of arguments cannot tell apart."""
         same = [each for each in self.functions.get(name, []) if each.owner == owner]
+        if not same and owner in self.classes and owner != name.lstrip("~"):
+            inherited = (self.find(name, each.name, count) for each in self.classes[owner].bases)
+            return next(filter(None, inherited), [])
         fitting = [each for each in same if each.takes(count)]
         return fitting or (same if len(same) == 1 else [])
 
@@ -129,12 +140,16 @@ class Unit:
                 self._add_function(node, part(node, "declarator"), owner, is_public)
             elif node.type in _CLASSES and (body := part(node, "body")):
                 name = syntax.last_name(part(node, "name"))
-                own = self.classes.setdefault(name, Class(name, node))
+                own = self.classes.setdefault(name, Class(name, node, self._bases_of(node)))
                 self._index(body, own, node.type == "struct_specifier")
             elif node.type in ("declaration", "field_declaration"):
                 self._add_declaration(node, owner, is_public)
             elif not node.type.endswith(("_expression", "compound_statement")):
                 self._index(node, owner, is_public)
+
+    def _bases_of(self, node: Node) -> list[Class]:
+        named = (e for each in parts(node) if each.type == "base_class_clause" for e in parts(each))
+        return [cls for each in named if (cls := self.classes.get(syntax.last_name(each)))]
 
     def _add_declaration(self, node: Node, owner: Class | None, is_public: bool) -> None:
         self._index(node, owner, is_public)
@@ -142,7 +157,7 @@ class Unit:
             if syntax.has_layer(declarator, "function"):
                 self._add_function(node, declarator, owner, is_public)
             elif owner:
-                owner.members[syntax.declared_name(declarator)] = Member(
+                owner.own_members[syntax.declared_name(declarator)] = Member(
                     node, declarator, is_public
                 )
             elif node not in self.globals:

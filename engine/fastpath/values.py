@@ -45,11 +45,6 @@ class Expr:
     def line(self) -> int:
         return syntax.line_of(self.written().node)
 
-    @property
-    def is_named(self) -> bool:
-        """As in `{.rows = 4}`."""
-        return self.node.type == "initializer_pair"
-
     def __str__(self) -> str:
         return syntax.brief(self.node)
 
@@ -102,6 +97,11 @@ class Variable:
     @property
     def is_pointer(self) -> bool:
         return syntax.has_layer(self.declarator, "pointer")
+
+    @property
+    def is_context(self) -> bool:
+        """The harness's."""
+        return self.type.endswith("Context") and not self.cls
 
     @property
     def is_array(self) -> bool:
