@@ -171,6 +171,16 @@ def test_line_endings_tabs_and_foreign_bytes_are_kept():
             },
             "p->data, p->n",
         ),
+        ({"top": "struct { int verbose; } options;"}, "a, n * sizeof(float)"),
+        ({"allocate": "cudaMalloc(&a, n * sizeof *a);"}, "a, n * sizeof *a"),
+        (
+            {
+                "top": "typedef struct { float* at; } B;\n"
+                "B make(int n) { B b; cudaMalloc(&b.at, n); return b; }",
+                "allocate": "B made = make(n); a = made.at;",
+            },
+            "made.at, n",
+        ),
         ({"step": "int at[2] = {0, n}; " + GATHER("b + at[turn]")}, "b, ranks * n * sizeof(float)"),
         ({"step": "ncclBroadcast(rank ? nullptr : a, b, n, ncclFloat, 0, comm, stream);"}, "a, n"),
     ],

@@ -1,6 +1,7 @@
 """Which allocations a pointer may point into."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 from engine.fastpath import syntax
@@ -156,6 +157,16 @@ def start_of(expr: Expr, before: int, depth: int = 0) -> Event | None:
 
 def held_by(variable: Variable, before: int, depth: int = 0) -> Event | None:
     given = [each for each in variable.assignments if each.time < before]
+    copies = variable.owner.assignments if variable.owner and depth < 30 else []
+    if copies := [each for each in copies if each.time < before and variable.name != "*"]:
+        whole = copies[0].value
+        source = variable_of(whole) if isinstance(whole, Expr) else None
+        is_only = source and len(copies) == 1 and not given and variable.name != "[]"
+        return (
+            held_by(source.member(variable.name), copies[0].time, depth + 1)
+            if source and is_only
+            else None
+        )
     while given and isinstance(first := given[0].value, Expr) and syntax.is_null(first.node):
         given = given[1:]
     if len(given) != 1 or given[0].is_update or variable.name == "[]" or depth > 30:
@@ -177,11 +188,11 @@ def name_buffers(trace: Trace) -> dict[Event, str]:
     for each in trace.of(Kind.ALLOCATE):
         target = pointee(each["pointer"])
         names.setdefault(each, _label(target) if target else f"the buffer from line {each.line}")
-    taken = list(names.values())
-    return {
-        each: name if taken.count(name) == 1 else f"{name}@{each.line}"
-        for each, name in names.items()
-    }
+    seen: Counter[str] = Counter()
+    for each in trace.of(Kind.ALLOCATE):
+        seen[name := names[each]] += 1
+        names[each] = name if seen[name] == 1 else f"{name}#{seen[name]}"
+    return names
 
 
 def _label(variable: Variable) -> str:

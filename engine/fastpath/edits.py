@@ -1,5 +1,6 @@
 """Changes to a source that has blocks, each of which must fall inside one."""
 
+import re
 from collections.abc import Sequence
 
 from tree_sitter import Node
@@ -25,7 +26,8 @@ class Edits:
             for each in find_blocks(source)
         ]
         self._changes: dict[tuple[int, int], str] = {}
-        self._tab = "\t" if b"\n\t" in unit.data else "    " if b"{\n  " not in unit.data else "  "
+        first = re.search(rb"\{\r?\n([ \t]{2,}|\t)\S", unit.data)
+        self._tab = decode(first[1]) if first else "  "
 
     def applied(self) -> str:
         data = self._data
@@ -80,7 +82,8 @@ class Edits:
         if (at := next((each for each in between if self._fits(each, each)), None)) is not None:
             self._change(at, at, text, what)
         else:
-            self._change(start, start, f"\n{text}{indent if following else outer}", what)
+            spaces = len(self._data[start:]) - len(self._data[start:].lstrip(b" "))
+            self._change(start, start + spaces, f"\n{text}{indent if following else outer}", what)
 
     def insert_at_file_scope(self, text: str) -> int:
         """At the start of a block that comes before every other change. Returns where."""

@@ -35,6 +35,18 @@ _BEYOND = {
 
 
 def check_program(flow: Flow) -> None:
+    _check_scope(flow)
+    for each in flow.collectives:
+        _check_call(flow, each)
+    _check_stream(flow)
+    _check_branches(flow)
+    for each in flow.communicated:
+        _check_allocation(flow, each)
+    for each in flow.collectives:
+        _check_offsets(each)
+
+
+def _check_scope(flow: Flow) -> None:
     used = backends_used(decode(flow.unit.data))
     for backend, line in used.items():
         if backend is not Backend.HOST:
@@ -47,14 +59,6 @@ def check_program(flow: Flow) -> None:
         for pattern, reason in _BEYOND.items():
             if re.fullmatch(pattern, event.name):
                 raise NoRuleError(f"with {event.name}, {reason}", event.line)
-    for each in flow.collectives:
-        _check_call(flow, each)
-    _check_stream(flow)
-    _check_branches(flow)
-    for each in flow.communicated:
-        _check_allocation(flow, each)
-    for each in flow.collectives:
-        _check_offsets(each)
 
 
 def check_editable(event: Event) -> None:

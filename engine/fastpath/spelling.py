@@ -38,6 +38,8 @@ class Speller:
             is_foreign = own.owner and not own.owner.cls and not own.assignments
             if not (is_foreign and node.type == "field_expression"):
                 return self._variable(own, expr, time)
+        if node.type == "sizeof_expression":  # its operand's value does not matter
+            return self._from_parts(expr, self.time)
         if node.type == "this":
             raise _out_of_reach(expr)
         return self._from_parts(expr, time)

@@ -138,14 +138,21 @@ class Unit:
                 is_public = text(node) == "public"
             elif node.type == "function_definition":
                 self._add_function(node, part(node, "declarator"), owner, is_public)
-            elif node.type in _CLASSES and (body := part(node, "body")):
-                name = syntax.last_name(part(node, "name"))
-                own = self.classes.setdefault(name, Class(name, node, self._bases_of(node)))
-                self._index(body, own, node.type == "struct_specifier")
+            elif node.type in _CLASSES:
+                self._add_class(
+                    node, part(scope, "declarator") if scope.type == "type_definition" else None
+                )
             elif node.type in ("declaration", "field_declaration"):
                 self._add_declaration(node, owner, is_public)
             elif not node.type.endswith(("_expression", "compound_statement")):
                 self._index(node, owner, is_public)
+
+    def _add_class(self, node: Node, typedef: Node | None) -> None:
+        names = [name for each in (part(node, "name"), typedef) if (name := syntax.last_name(each))]
+        if names and (body := part(node, "body")):
+            own = self.classes.setdefault(names[0], Class(names[0], node, self._bases_of(node)))
+            self.classes.setdefault(names[-1], own)
+            self._index(body, own, node.type == "struct_specifier")
 
     def _bases_of(self, node: Node) -> list[Class]:
         named = (e for each in parts(node) if each.type == "base_class_clause" for e in parts(each))
