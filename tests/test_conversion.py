@@ -172,6 +172,17 @@ def test_line_endings_tabs_and_foreign_bytes_are_kept():
             "p->data, p->n",
         ),
         ({"top": "struct { int verbose; } options;"}, "a, n * sizeof(float)"),
+        (
+            {
+                "top": "float* make() { float* p; cudaMalloc(&p, 64); return p; }\n"
+                "struct Net { float* x = make();\n"
+                f"void run(ncclComm_t comm, cudaStream_t stream) {{ {SUM('x, x, 1')} }} }};",
+                "allocate": "Net net;",
+                "step": "net.run(comm, stream);",
+                "end": "",
+            },
+            "net.x, 64",
+        ),
         ({"allocate": "cudaMalloc(&a, n * sizeof *a);"}, "a, n * sizeof *a"),
         (
             {

@@ -84,9 +84,8 @@ def _in_object(
             *(each.where for each in flow.communicated),
             *(e.where for e in before[-1:]),
         ]
-        if before and all(method_of(each, keeper) for each in needed):
-            set_up = _outermost(before[-1:], keeper)
-            assert set_up
+        is_own = all(method_of(each, keeper) for each in needed)
+        if is_own and (set_up := _outermost(before[-1:], keeper)):
             return Places(set_up, _outermost(endings[:1], keeper), keeper)
     return None
 
