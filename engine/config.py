@@ -51,7 +51,7 @@ class ModelSettings(Table):
     provider: Literal["anthropic", "bedrock", "vertex", "command"] = "anthropic"
     base_url: str | None = None
     command: tuple[str, ...] = ()
-    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = "medium"
+    effort: Literal["low", "medium", "high", "xhigh", "max", "unset"] = "medium"
     max_tokens: int = Field(default=20_000, ge=256, le=128_000)
     reply_timeout: float = Field(default=900, gt=0, le=1e6)
     max_calls: int = Field(default=100, ge=0, le=10**6)  # of models that have no price

@@ -91,7 +91,7 @@ def test_what_calls_share_is_cached(rig):
 
 @pytest.mark.parametrize("stable", [(), ("", " \n"), tuple("abcdef"), ("caf\udce9",)])
 def test_any_prompt_makes_a_request_that_the_api_takes(rig, stable):
-    assert rig("done \ud800", effort=None).ask(Prompt(stable, "Go \udce9")).text == "done ?"
+    assert rig("done \ud800", effort="unset").ask(Prompt(stable, "Go \udce9")).text == "done ?"
 
 
 def test_a_schema_is_cut_down_to_what_the_api_takes(rig):

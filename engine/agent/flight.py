@@ -31,7 +31,7 @@ class Flight:
         self._path, self.call, self._provider = path, call, provider
         self.cancelled, self.has_begun = threading.Event(), False
         self._pieces: list[str] = []
-        self._stored_at = 0.0
+        self._stored_at, self._stored = 0.0, 0
 
     def fly(self) -> None:
         with closing(Store(self._path)) as self._store:
@@ -73,9 +73,10 @@ class Flight:
         self.has_begun = True
         if self.cancelled.is_set():
             raise AbandonedError
-        self._pieces.append(text)
-        if text and time.monotonic() - self._stored_at > _STORE_EVERY_SECONDS:
-            self._stored_at = time.monotonic()
+        self._pieces += [text] if text else []
+        is_due = time.monotonic() - self._stored_at > _STORE_EVERY_SECONDS
+        if is_due and len(self._pieces) > self._stored:
+            self._stored_at, self._stored = time.monotonic(), len(self._pieces)
             self._store.calls.set_reply(self.call.id, "".join(self._pieces))
 
     def _keep(self, reply: Reply) -> None:

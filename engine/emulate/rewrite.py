@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-_MARKER = re.compile(r'^# (\d+) "((?:[^"\\\n]|\\.)*)".*\n', re.MULTILINE)
+MARKER = re.compile(r'^# (\d+) "((?:[^"\\\n]|\\.)*)".*\n', re.MULTILINE)
 _NOT_CODE = re.compile(
     r"""^\#.*
       | R"(?P<fence>[^\s(]*)\((?s:.*?)\)(?P=fence)"
@@ -75,7 +75,7 @@ def _code_alone(text: str, is_own: Callable[[str], bool]) -> str:
         size = len(match[0])
         return " " * size if match[0][0] == "#" else '"' + "\0" * (size - 2) + '"'
 
-    markers = list(_MARKER.finditer(text))
+    markers = list(MARKER.finditer(text))
     ends = [marker.start() for marker in markers[1:]] + [len(text)]
     pieces = [" " * markers[0].start()]
     for marker, end in zip(markers, ends, strict=True):
@@ -85,7 +85,7 @@ def _code_alone(text: str, is_own: Callable[[str], bool]) -> str:
 
 
 def _position(text: str, index: int) -> tuple[str, int]:
-    *_, marker = _MARKER.finditer(text, 0, index)
+    *_, marker = MARKER.finditer(text, 0, index)
     return marker[2], int(marker[1]) + text.count("\n", marker.end(), index)
 
 

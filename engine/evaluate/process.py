@@ -17,7 +17,7 @@ from engine.evaluate.limits import children, excess, too_much_written
 from engine.evaluate.results import Finding, RejectedError
 from engine.evaluate.sandbox import Box
 
-_MARK = "CUCO_PROCESS_TREE"
+MARK = "CUCO_PROCESS_TREE"
 # Begins the mark of everything that this process starts.
 OWNER = secrets.token_hex(8)
 _INHERITED = ("PATH", "LD_LIBRARY_PATH")
@@ -52,7 +52,7 @@ class Process:
         own = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         # A compiler that is killed leaves its files behind, and an engine's folder is cleared.
         own["TMPDIR"] = str(box.folder) if box else tempfile.gettempdir()
-        own |= {"LC_ALL": "C", "HOME": str(box.folder if box else cwd), **env, _MARK: self._mark}
+        own |= {"LC_ALL": "C", "HOME": str(box.folder if box else cwd), **env, MARK: self._mark}
         start = partial(
             subprocess.Popen,
             box.command(command, own, cwd) if box else command,
@@ -216,7 +216,7 @@ class Processes:
 
 
 def kill_marked(prefix: str) -> None:
-    mark, killed = f"{_MARK}={prefix}".encode(), set[int]()
+    mark, killed = f"{MARK}={prefix}".encode(), set[int]()
     while strays := _processes_with(mark) - killed:
         for pid in strays:
             with suppress(ProcessLookupError):

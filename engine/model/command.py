@@ -14,7 +14,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from engine.config import ModelSettings
-from engine.evaluate.process import _MARK, OWNER, describe_exit, kill_marked
+from engine.evaluate.process import MARK, OWNER, describe_exit, kill_marked
 from engine.model.provider import ModelError, Prompt, Reply, Stop, Trouble
 from engine.model.scrub import MAX_REPLY, Scrubber, Transcript
 
@@ -103,7 +103,7 @@ class _Program:
         self._popen = subprocess.Popen(
             command,
             cwd=folder,
-            env={**os.environ, "CUCO_MODEL": model, _MARK: self._mark},
+            env={**os.environ, "CUCO_MODEL": model, MARK: self._mark},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

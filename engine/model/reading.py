@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from engine.workload.blocks import _MARKER
+from engine.workload.blocks import MARKER
 
 _SEARCH = re.compile(r"\s*<{4,} ?SEARCH\b.*")
 _DIVIDER = re.compile(r"\s*={5,}\s*")
@@ -52,7 +52,7 @@ class _Fence(NamedTuple):
 
 
 def marker_of(line: str) -> Marker | None:
-    found = _MARKER.match(line)
+    found = MARKER.match(line)
     return Marker(found[1] == "START", found[2]) if found else None
 
 

@@ -28,7 +28,7 @@ def request_for(settings: ModelSettings, model: str, prompt: Prompt) -> dict[str
     # The first is shared most widely, and the last ones save the most.
     for block in (*system[:1], *system[1 - _BREAKPOINTS :]):
         block["cache_control"] = {"type": "ephemeral"}
-    output: dict[str, Any] = {"effort": settings.effort} if settings.effort else {}
+    output: dict[str, Any] = {} if settings.effort == "unset" else {"effort": settings.effort}
     if prompt.schema:
         output["format"] = {"type": "json_schema", "schema": transform_schema(prompt.schema)}
     optional = {"system": system, "output_config": output}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from engine.agent.caller import calling
 from engine.errors import CucoError
-from engine.evaluate import choose
+from engine.evaluate import choose, sandbox
 from engine.session.bench import Evaluator, Observer
 from engine.session.ending import recording_failure
 from engine.session.gitrepo import GitRepo
@@ -34,6 +34,8 @@ def run_engine(store: Store, observer: Observer) -> None:
 def _run(store: Store, observer: Observer) -> None:
     project, workload, setup = Project(store.root), workload_of(store), store.setup
     options = placing_of(store), setup.config.measure, project.cache, setup.seed
+
+    store.db.update("session", 1, {"unsandboxed": sandbox.why_not()})
 
     def open_cascade() -> Evaluator:
         return choose.open_cascade(workload, *options)

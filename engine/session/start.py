@@ -12,6 +12,7 @@ from engine.config import Config
 from engine.errors import InputError
 from engine.evaluate import choose
 from engine.evaluate.placing import Placing
+from engine.fastpath.mark import mark
 from engine.propose.coverage import check_space
 from engine.session.base import choose_base
 from engine.session.gitrepo import GitRepo
@@ -23,6 +24,7 @@ from engine.session.records import Setup
 from engine.session.store import Store
 from engine.space.legality import Lacking
 from engine.space.pins import Pins, Rule
+from engine.workload.blocks import find_blocks
 from engine.workload.load import Workload
 
 
@@ -42,6 +44,11 @@ def new_session(project: Project, request: Request) -> Iterator[tuple[Store, Eng
     Run or launch its engine within the block."""
     workload, repo = request.workload, GitRepo(project.root)
     _check_pins({}, request)
+    if request.config.model.models and not find_blocks(mark(workload.seed)):
+        raise InputError(
+            f"{workload.seed_path} has no kernel, collective or evolve block for a model to change",
+            "Put what may change between `// EVOLVE-BLOCK-START` and `// EVOLVE-BLOCK-END`.",
+        )
     setup = _describe(project, repo, request)
     options = request.placing, request.config.measure, project.cache, request.seed
     with closing(choose.open_cascade(workload, *options)) as cascade:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from engine.errors import InputError
 
-_MARKER = re.compile(
+MARKER = re.compile(
     r"^[ \t\ufeff]*(?://|/\*|#)[ \t#/*]*EVOLVE-BLOCK-(START|END)\b[ \t]*(\w*).*\n?", re.MULTILINE
 )
 _PAIRING = "Close every EVOLVE-BLOCK-START with one EVOLVE-BLOCK-END; blocks do not nest."
@@ -36,7 +36,7 @@ def line_at(text: str, offset: int) -> int:
 def find_blocks(source: str, file: str = "the source") -> list[Block]:
     blocks = []
     opened: re.Match[str] | None = None
-    for marker in _MARKER.finditer(source):
+    for marker in MARKER.finditer(source):
         if (marker[1] == "START") == (opened is not None):
             line = line_at(source, marker.start())
             raise InputError(f"{file}:{line}: unexpected EVOLVE-BLOCK-{marker[1]}", _PAIRING)
