@@ -6,16 +6,19 @@ from pathlib import PurePath
 
 from rich.text import Text
 
+from cuco_tui import calls
+from cuco_tui.account import cost
 from cuco_tui.text import plain
 from engine.evaluate.results import Finding, MeasurementKey
 from engine.resources import bundled
-from engine.session.records import Candidate, Event, Origin, Status
+from engine.session.calls import Call
+from engine.session.records import Candidate, Event, Operator, Origin, Status
 from engine.session.store import Store
 
 # A field whose value is None is left out.
 Fields = list[tuple[str, object]]
 
-CHAMPION = "★"
+CHAMPION, DRAFT = "★", "✎"
 MARKS = {
     Status.AWAITING: ("◆", "magenta"),
     Status.QUEUED: ("·", "dim"),
@@ -28,7 +31,16 @@ MARKS = {
     Status.DROPPED: ("-", "dim"),
     Status.WITHDRAWN: ("-", "dim"),
 }
-ROLES = {Origin.SEED: "(seed)", Origin.FAST_PATH: "(gen 0)", Origin.PERSON: "(yours)"}
+_ROLES = {Origin.SEED: "seed", Origin.FAST_PATH: "gen 0", Origin.PERSON: "yours"}
+_OPERATORS = {
+    Operator.SET_UP: "the fast path's set-up, from #{parent}",
+    Operator.CONVERT: "the fast path's conversion, from #{parent}",
+    Operator.REWRITE: "a rewrite of #{parent}",
+    Operator.DIFF: "a diff to #{parent}",
+    Operator.CROSSOVER: "a crossover of #{parent} and #{mate}",
+    Operator.REPAIR: "a repair of #{parent}",
+}
+_REFUSAL = "the model refused"  # how the engine begins the reason
 
 
 def placing(key: MeasurementKey) -> str:
@@ -43,11 +55,40 @@ def finding(value: Finding) -> str:
 
 def title(candidate: Candidate) -> str:
     summary = candidate.directive.summary() if candidate.directive else ""
-    return f"{summary} {ROLES.get(candidate.origin, '')}".strip()
+    is_unstated = candidate.model and not candidate.has_code and not summary
+    return f"{'no directive' if is_unstated else summary} {role(candidate)}".strip()
+
+
+def role(candidate: Candidate, is_short: bool = False) -> str:
+    """Where it came from, if that is not the rules."""
+    word = "set-up" if candidate.operator is Operator.SET_UP else _ROLES.get(candidate.origin)
+    if candidate.model and is_short:
+        word = word or "model"
+    elif candidate.model:
+        word = f"model's {word or candidate.operator}"
+    return f"({word})" if word else ""
+
+
+def operation(candidate: Candidate) -> str | None:
+    """How it comes from its parents."""
+    return candidate.operator and _OPERATORS[candidate.operator].format_map(candidate._asdict())
+
+
+def task(draft: Candidate) -> str:
+    return "writing code" if draft.directive else "stating a directive"
+
+
+def is_refused(candidate: Candidate) -> bool:
+    is_dropped = bool(candidate.model) and candidate.status is Status.DROPPED
+    return is_dropped and (candidate.reason or "").startswith(_REFUSAL)
 
 
 def outcome(candidate: Candidate) -> str:
     """Its status; for a failure, the kind."""
+    if is_refused(candidate):
+        return "refused"
+    if candidate.is_draft and candidate.status is Status.QUEUED:
+        return "draft"
     return candidate.findings[0].kind if candidate.status is Status.FAILED else candidate.status
 
 
@@ -68,27 +109,41 @@ def event(value: Event) -> str:
 
 
 def details(candidate: Candidate, store: Store) -> Fields:
-    key, champion, measured = store.progress().key, store.champion(), candidate.measurement
+    progress, champion, measured = store.progress(), store.champion(), candidate.measurement
+    key, asked = progress.key, store.calls.about(candidate.id)
     steering = (each for each in store.journal.about(candidate.id) if each.actor == "person")
     return [
         ("candidate", f"{candidate.id} of session {store.setup.name}"),
         ("status", verdict(candidate, champion is not None and champion.id == candidate.id)),
         ("reason", reason(candidate)),
         ("origin", candidate.origin),
+        ("model", candidate.model),
+        ("operator", operation(candidate)),
         ("island", ", ".join(map(str, _islands(candidate))) or None),
         ("parent", candidate.parent),
+        ("other parent", candidate.mate),
         ("directive", candidate.directive and str(candidate.directive).replace(",", " ")),
-        ("rationale", candidate.rationale),
+        ("rationale", candidate.rationale or None),
         ("time", measured and f"{measured.timing}, {key.timing}"),
         ("speed-up", measured and f"{measured.score:.2f}x over the baseline"),
         ("target", placing(key)),
         ("toolchain", key.toolchain),
+        ("sandbox", progress.unsandboxed and f"not sandboxed: {progress.unsandboxed}"),
         ("commit", candidate.commit),
+        ("calls", "\n".join(map(_call, asked)) or None),
+        ("cost", cost(asked) or None),
         *(("finding", finding(each)) for each in candidate.findings),
         *(("steering", f"{when(each.time)}  {event(each)}") for each in steering),
         ("commands", "\n".join(commands(candidate, store)) or None),
         ("log", store.log(candidate.id).strip() or None),
     ]
+
+
+def _call(call: Call) -> str:
+    cells = {name: text.plain for name, text in calls.cells(call).items()}
+    figures = cells["out"] and f"{cells['in']} tokens in, {cells['out']} out", cells["cost"]
+    parts = f"{call.id} {cells['state']}", f"for {call.purpose}", *figures, cells["problem"]
+    return ", ".join(filter(None, parts))
 
 
 def commands(candidate: Candidate, store: Store) -> list[str]:

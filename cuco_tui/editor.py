@@ -1,17 +1,20 @@
-"""Editing a candidate's source in the person's own editor."""
+"""Editing a candidate's source, or the summary, in the person's own editor."""
 
 import os
 import shlex
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
+from typing import BinaryIO
 
 from engine.errors import InputError
 from engine.session.store import Store
 from engine.steer.seeding import read_source
+from engine.steer.settings import set_summary
 from engine.workload.blocks import encode, find_blocks, line_at
 
 _TAKE_A_LINE = ("vi", "vim", "nvim", "nano", "emacs", "micro", "kak")
+_MOST_BYTES = 2**20  # that are read of a summary; the engine allows far fewer
 
 
 def edit(store: Store, number: int) -> None:
@@ -35,6 +38,47 @@ def hand_over(store: Store, number: int, take: Callable[[Store, str, str], str])
         raise InputError(error.cause, remedy) from None
     path.unlink(missing_ok=True)
     return message
+
+
+def edit_summary(store: Store) -> None:
+    """An edit that was refused before is opened again."""
+    path, first = _summary_files(store)
+    if not path.exists():
+        text = f"{latest.text}\n" if (latest := store.summaries.latest()) else ""
+        for each in (first, path):
+            each.write_bytes(text.encode())
+    _run_editor(path, 1)
+
+
+def hand_over_summary(store: Store) -> str:
+    """Leaving the editor with no change must not put back one that the model has since replaced."""
+    path, first = _summary_files(store)
+    message = "the summary is unchanged"
+    if path.exists() and not (first.exists() and first.read_bytes() == path.read_bytes()):
+        try:
+            with path.open("rb") as file:
+                message = set_summary(store, summary_in(file, "the summary"))
+        except InputError as error:
+            remedy = f"{error.remedy} Your edit is kept: editing again goes on from it."
+            raise InputError(error.cause, remedy) from None
+    for each in (path, first):
+        each.unlink(missing_ok=True)
+    return message
+
+
+def summary_in(file: BinaryIO, name: str) -> str:
+    if len(data := file.read(_MOST_BYTES + 1)) > _MOST_BYTES:
+        raise InputError(f"{name} is over a megabyte", "Cut it; a summary goes into every prompt.")
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise InputError(f"{name} is not UTF-8", "Save it as UTF-8 text.") from None
+
+
+def _summary_files(store: Store) -> tuple[Path, Path]:
+    """The one that is edited, and what it held at first."""
+    (folder := store.path.with_name("edits")).mkdir(exist_ok=True)
+    return folder / "summary.md", folder / "summary.orig"
 
 
 def export(store: Store, number: int) -> Path:

@@ -71,7 +71,7 @@ STATUSES = {
     Status.QUEUED: "queued",
     Status.AWAITING: "awaits your approval",
     Status.VETOED: "vetoed, or descends from one that is",
-    Status.REJECTED: "rejected or dropped before it ran",
+    Status.REJECTED: "rejected or dropped before it ran, or the model refused to write it",
 }
 
 WORDS = {
@@ -85,4 +85,10 @@ WORDS = {
     "modelled": "worked out from a hardware profile, not measured",
     "n": "how many candidates have been run with that directive",
     "pin, ban": "it has every pinned value, or has a banned one",
+    "draft": "a model's candidate, until it has code: one call for a directive, one for code",
+    "operator": "how a model starts from the parent: a rewrite, diff, crossover or repair",
+    "set-up": "the fast path's first stage, on the way to gen 0; verified, but not timed",
+    "summary": "what the model has learnt; it goes into every prompt, and on to later sessions",
+    "≤$": "at most this: the call is in flight, or ended without saying what it used",
+    "not sandboxed": "candidates can reach your files and the network; M says why",
 }

@@ -44,6 +44,8 @@ LOOK = (
     Key("c", "page('chart')", "Chart of speed-up over time"),
     Key("T", "page('tree')", "Tree of lineage"),
     Key("L", "page('log')", "Log of events"),
+    Key("M", "page('model')", "Model: every call, with its prompt, reply and cost"),
+    Key("N", "page('summary')", "Summary of what the model has learnt; e edits it"),
     Key("d", "next_base", "Diff against the parent, the seed or the marked"),
     Key("m", "mark", "Mark, to compare others with"),
     Key("y", "copy", "Copy its source, and save it to a file"),
@@ -57,7 +59,7 @@ MOVE = (
     ("*", "Go to the champion"),
     ("o", "From a page: show the selected candidate's diff"),
     ("space", "Tick a queued directive"),
-    ("J K", "Scroll the diff from any pane"),
+    ("J K", "Scroll the diff, or a reply, from any pane"),
     ("[ ] h l", "In the diff: previous or next change, left, right"),
     ("/", "Filter by words, such as 'gin failed', or by id"),
     (": ctrl+p", "Find a command by name"),
@@ -67,6 +69,7 @@ MOVE = (
 
 _COMMANDS = {
     "approve": "the key a",
+    "calls": "the page M",
     "list": "The table",
     "log": "The log (L)",
     "resume": "the key R",
@@ -80,8 +83,9 @@ _COMMANDS = {
 
 
 def in_keys(remedy: str) -> str:
-    """The engine's remedies name commands."""
-    return re.sub(r"`cuco (\w+)[^`]*`", lambda match: _COMMANDS.get(match[1], match[0]), remedy)
+    """The engine's remedies name commands. No key changes the model, so those stay."""
+    pattern = r"`cuco (\w+)(?![^`]*--(?:model|max-calls|provider|base-url|command))[^`]*`"
+    return re.sub(pattern, lambda match: _COMMANDS.get(match[1], match[0]), remedy)
 
 
 def bindings(*keys: Key) -> list[BindingType]:

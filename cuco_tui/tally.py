@@ -10,6 +10,8 @@ from engine.space.directive import Directive
 
 # A directive's best candidate, and how many have been run with it.
 Tried = tuple[Candidate, int]
+# What shares a row: a directive. A draft that never stated one has a row of its own, by its id.
+Group = Directive | int | None
 
 _MOST_MOVED = 200  # beyond this, sorting again is quicker
 
@@ -22,9 +24,9 @@ def standing(candidate: Candidate) -> tuple[bool, float, bool, int]:
 
 
 def by_directive(candidates: Iterable[Candidate]) -> list[Tried]:
-    groups: dict[Directive | None, list[Candidate]] = {}
+    groups: dict[Group, list[Candidate]] = {}
     for each in filter(_is_past, candidates):
-        groups.setdefault(each.directive, []).append(each)
+        groups.setdefault(_group(each), []).append(each)
     return _best_first(map(_summed_up, groups.values()))
 
 
@@ -36,8 +38,8 @@ class Tally:
         self.queue: list[Candidate] = []
         self.counted = 0
         self.revision = 0  # goes up when any of them changes
-        self._groups: dict[Directive | None, dict[int, Candidate]] = {}
-        self._sums: dict[Directive | None, Tried] = {}
+        self._groups: dict[Group, dict[int, Candidate]] = {}
+        self._sums: dict[Group, Tried] = {}
         self._founder = 0
 
     def update(self, candidates: list[Candidate], islands: int, founded: int) -> None:
@@ -51,7 +53,7 @@ class Tally:
         self.counted += sum(new.is_counted - bool(old and old.is_counted) for old, new in changed)
         pending = {each.id for each in self.queue} | {new.id for _, new in changed}
         self.queue = standings.queue(self.by_id[number] for number in pending)
-        self._regroup([new for _, new in changed])
+        self._regroup(changed)
         founder = standings.founder(candidates).id
         if len(changed) > _MOST_MOVED or (founder, islands) != (self._founder, len(self.boards)):
             boards = standings.islands(candidates, islands, founded)
@@ -59,17 +61,16 @@ class Tally:
         else:
             self._move(changed, founded)
 
-    def _regroup(self, changed: list[Candidate]) -> None:
-        for each in changed:
-            group = self._groups.setdefault(each.directive, {})
-            if _is_past(each):
-                group[each.id] = each
-            else:
-                group.pop(each.id, None)
-        for directive in {each.directive for each in changed}:
-            self._sums.pop(directive, None)
-            if group := self._groups[directive]:
-                self._sums[directive] = _summed_up(list(group.values()))
+    def _regroup(self, changed: list[tuple[Candidate | None, Candidate]]) -> None:
+        for old, new in changed:
+            if old and _is_past(old):
+                del self._groups[_group(old)][old.id]
+            if _is_past(new):
+                self._groups.setdefault(_group(new), {})[new.id] = new
+        for key in {_group(each) for pair in changed for each in pair if each}:
+            self._sums.pop(key, None)
+            if group := self._groups.get(key):
+                self._sums[key] = _summed_up(list(group.values()))
         self.tried = _best_first(self._sums.values())
 
     def _move(self, changed: list[tuple[Candidate | None, Candidate]], founded: int) -> None:
@@ -85,6 +86,10 @@ class Tally:
             return []
         homes = standings.homes(each, founded if each.id == self._founder else 0)
         return [self.boards[home] for home in homes if home < len(self.boards)]
+
+
+def _group(candidate: Candidate) -> Group:
+    return candidate.directive or (candidate.id if candidate.model else None)
 
 
 def _is_past(candidate: Candidate) -> bool:

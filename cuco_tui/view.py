@@ -5,9 +5,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
+from cuco_tui.account import Account
 from cuco_tui.tally import Tally
 from engine.errors import as_cuco_errors
 from engine.session import standings
+from engine.session.calls import CallState
 from engine.session.liveness import has_engine, live_progress
 from engine.session.records import Candidate, Event, Origin, Status
 from engine.session.store import Store
@@ -26,15 +28,19 @@ class Snapshot:
             self.candidates, self.controls = store.candidates(), store.controls()
             self.champion = store.champion()
             events = store.journal.events(after=store.journal.latest() - 1)
+            self.account, open_calls = Account.of(store), store.calls.open()
         self.last_event: Event | None = events[-1] if events else None
-        self.spent_usd = 0.0  # the rules call no model
+        sent = (each.candidate for each in open_calls if each.state is CallState.SENT)
+        # The drafts that a model is at work on. A dead engine is hearing no reply.
+        self.in_flight = frozenset(sent if self.progress.state.is_live else ())
         tally.update(self.candidates, self.controls.islands, self.setup.config.search.islands)
         self.by_id, self.queue, self.boards = tally.by_id, tally.queue, tally.boards
         self.tried = tally.tried
         self.awaiting = [each for each in self.queue if each.stage is Status.AWAITING]
         self.done = tally.counted - sum(each.is_counted for each in self.queue)
         # All that the lists and pages show depends on this; the header has more.
-        self.gist = tally.revision, self.controls, self.progress.state, self.progress.limit
+        state, limit = self.progress.state, self.progress.limit
+        self.gist = tally.revision, self.controls, state, limit, self.in_flight
 
     @cached_property
     def baseline(self) -> Candidate:
@@ -48,6 +54,11 @@ class Snapshot:
         """There is work, and no engine to do it."""
         has_work = bool(self.queue) or self.done < self.controls.candidates
         return has_work and not self.progress.state.is_live
+
+    @property
+    def is_out_of_money(self) -> bool:
+        """The engine paused itself, and a larger budget is its remedy."""
+        return "--budget" in self.controls.halt_remedy and not self.progress.state.is_live
 
     def is_champion(self, candidate: Candidate) -> bool:
         return self.champion is not None and self.champion.id == candidate.id

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from cuco_tui.cli import browse, control, steer
+from cuco_tui.cli import browse, control, model, steer
 from cuco_tui.cli.check import check
 from cuco_tui.cli.demo import demo
 from cuco_tui.cli.doctor import doctor
@@ -19,7 +19,7 @@ _SECTIONS = {
     "Steer": steer.COMMANDS,
     "Read": [
         *(browse.status, browse.list_candidates, browse.show, browse.diff),
-        *(browse.event_log, browse.sessions),
+        *(browse.event_log, model.calls, model.summary, browse.sessions),
     ],
     "Check": [check, doctor],
 }

@@ -15,15 +15,18 @@ if TYPE_CHECKING:
 
 
 def _status_json(store: "Store") -> dict[str, Any]:
+    from cuco_tui.account import Account
     from engine.session.liveness import live_progress
     from engine.steer.review import awaiting
 
     progress, best, controls = live_progress(store), store.champion(), store.controls()
+    account = Account.of(store)
     return {
         "session": store.setup.name,
         "workload": store.setup.workload,
         "state": progress.state,
         "reason": progress.reason,
+        "remedy": controls.halt_remedy or None,
         "pid": progress.pid if progress.state.is_live else None,
         "target": progress.key.target,
         "link": progress.key.link,
@@ -31,8 +34,10 @@ def _status_json(store: "Store") -> dict[str, Any]:
         "hardware": progress.key.hardware,
         "timing": progress.key.timing,
         "candidates": store.count(),
-        "spent_usd": 0.0,  # the rules call no model
+        **account.as_json(progress.state.is_live),
         "budget": {"candidates": controls.candidates, "usd": controls.budget_usd},
+        "max_calls": account.settings.max_calls,
+        "unsandboxed": progress.unsandboxed,
         "review": controls.review,
         "islands": controls.islands,
         "rules": [vars(each) for each in controls.rules],
@@ -116,7 +121,15 @@ def show(number: int, session: str | None, source_only: bool, as_json: bool) -> 
     if as_json:
         source = store.source(number) if candidate.has_code else None
         texts = {"source": source, "log": store.log(number)}
-        output.print_json(candidate.as_json(key) | {"rationale": candidate.rationale} | texts)
+        calls = store.calls.about(number)
+        prices = [each.usd for each in calls if each.started]
+        usd = None if None in prices else sum(filter(None, prices), 0.0)
+        making = {
+            "rationale": candidate.rationale,
+            "calls": [c.as_json() for c in calls],
+            "usd": usd,
+        }
+        output.print_json(candidate.as_json(key) | making | texts)
     elif source_only:
         _print_code(store.source(number), "cuda")
     else:

@@ -31,6 +31,14 @@ def print_line(text: str, stderr: bool = False) -> None:
     console(stderr).print(plain(text), soft_wrap=True)
 
 
+def print_text(text: str) -> None:
+    """Exact bytes for a file or a pipe, and safe text for a terminal."""
+    if sys.stdout.isatty():
+        print_line(text.removesuffix("\n"))
+    else:
+        click.echo(text.encode(), nl=False)
+
+
 def print_table(table: Table) -> None:
     """Without the spaces that pad the last column."""
     out = console()

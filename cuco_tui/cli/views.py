@@ -1,15 +1,18 @@
 """The command line's tables and summaries."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from rich.table import Table
 from rich.text import Text
 
-from cuco_tui.describe import Fields, placing, title, verdict
+from cuco_tui import calls
+from cuco_tui.account import Account, cost
+from cuco_tui.describe import Fields, placing, title, verdict, when
 from cuco_tui.text import plain
 from engine.session import standings
+from engine.session.calls import Call
 from engine.session.history import branch
 from engine.session.records import Candidate, Origin, Progress, Status
 from engine.session.store import Store
@@ -68,13 +71,18 @@ def summary(store: Store, progress: Progress) -> Fields:
     candidates, setup, controls = store.candidates(), store.setup, store.controls()
     counts = Counter(each.status for each in candidates if each.is_counted)
     tally = ", ".join(f"{counts[status]} {status}" for status in Status if counts[status])
-    doing = progress.reason or progress.activity
+    doing, account = progress.reason or progress.activity, Account.of(store)
     return [
         ("session", f"{setup.name} ({setup.workload}, --seed {setup.seed})"),
         ("state", f"{progress.state}: {doing}" if doing else progress.state),
+        ("remedy", controls.halt_remedy or None),
         ("target", placing(progress.key)),
+        ("sandbox", progress.unsandboxed and f"not sandboxed: {progress.unsandboxed}"),
         ("timing", progress.key.timing),
         ("candidates", f"{counts.total()} of {controls.candidates}: {tally}"),
+        ("model", account.models or None),
+        ("spent", account.in_full() if account.is_used else None),
+        ("trouble", account.trouble() if progress.state.is_live else None),
         ("review", None if controls.review == "none" else controls.review),
         ("pins and bans", "; ".join(map(str, controls.rules)) or None),
         *_results(store, progress, candidates),
@@ -108,6 +116,37 @@ def _named(candidate: Candidate) -> str | None:
     if candidate.measurement is None:
         return None
     return f"{candidate.measurement.timing}  #{candidate.id} {title(candidate)}"
+
+
+def call_lines(every: list[Call], width: int) -> Iterator[Text]:
+    """Laid out by hand, since Rich takes seconds over a table of thousands."""
+    names = ["call", "state", "purpose", "for", "model", "in", "out", "cost", "s", "problem"]
+    names = [name for name in names if name != "model" or width >= WIDE]
+    rows = [{name: Text(name, "dim") for name in names}, *map(calls.cells, every)]
+    rooms = {name: max(row[name].cell_len for row in rows) for name in names}
+    for row in rows:
+        for name in names[:-1]:
+            is_figure = name in ("call", "in", "out", "cost", "s")
+            row[name].align("right" if is_figure else "left", rooms[name])
+        line = Text("  ").join(row[name] for name in names)
+        line.truncate(width, overflow="ellipsis")
+        line.rstrip()
+        yield line
+
+
+def call_fields(call: Call, store: Store) -> Fields:
+    seconds = calls.seconds(call)
+    return [
+        ("call", f"{call.id} of session {store.setup.name}"),
+        ("state", plain(*calls.state(call))),
+        ("problem", call.problem),
+        ("purpose", f"{call.purpose} for #{call.candidate}" if call.candidate else call.purpose),
+        ("model", call.model),
+        ("sent", call.started and f"{when(call.started)}, for {seconds:.1f} s"),
+        ("tokens", calls.tokens(call)),
+        ("cost", cost([call]) or None),
+        ("prompt", call.started and f"cuco calls {call.id} --session {store.setup.name} --prompt"),
+    ]
 
 
 def session_table(statuses: list[dict[str, Any]]) -> Table:

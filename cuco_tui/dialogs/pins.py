@@ -39,7 +39,7 @@ class PinDialog(Dialog):
         ruled = [(each.dimension, each.value) for each in now.controls.rules]
         own = self._like.directive.values().items() if self._like and self._like.directive else ()
         values = [*ruled, *((name, value) for name, value in own if value)]
-        self._grid = Grid(self._look, now.progress.lacking, values)
+        self._grid = Grid(self._look, now, values)
         self._message: str | None = None
 
     def body(self) -> ComposeResult:

@@ -30,12 +30,15 @@ def reject(view: SessionView, numbers: list[int]) -> Form:
         review.check_unstarted(each)
     verb = "Reject" if any(each.stage is Status.AWAITING for each in chosen) else "Drop"
     what = describe.title(chosen[0]) if len(chosen) == 1 else f"These {len(chosen)}"
+    fate = f"{what} will not run, or be proposed again."
+    if any(each.model for each in chosen):
+        fate = f"{what} will not run, and the model is told. What was paid stays spent."
     is_charged = any(each.stage is Status.AWAITING and each.has_code for each in chosen)
     reason = Typed(hint=_WHY)
     return Form(
         view,
         f"{verb} {', '.join(f'#{each}' for each in numbers)}",
-        f"{what} will not run, or be proposed again." + " Its code counts as tried." * is_charged,
+        fate + " Its code counts as tried." * is_charged,
         [Field("Reason", reason)],
         lambda store: review.reject(store, numbers, reason.value),
     )
@@ -66,15 +69,19 @@ def _what_a_veto_does(view: SessionView, candidate: Candidate) -> str:
 def note(view: SessionView) -> Form:
     text = Typed(hint="such as: keep the tile size at 128")
     intro = "It is kept with the session. The rules, which write this search, do not read notes."
+    if view.now.account.models:
+        intro = "It goes into every prompt from now on. The rules do not read notes."
     fields = [Field("Note", text)]
     return Form(view, "Add a note", intro, fields, lambda store: settings.note(store, text.value))
 
 
 def budget(view: SessionView, then: Action | None = None) -> Form:
     """With `then`, the budget is used up, and more is offered."""
-    controls = view.now.controls
-    count = Typed(str(controls.candidates + (20 if then else 0)))
+    now, controls, account = view.now, view.now.controls, view.now.account
+    is_short_of_money = bool(then) and now.is_out_of_money
+    count = Typed(str(controls.candidates + (20 if then and not is_short_of_money else 0)))
     usd = Typed(f"{controls.budget_usd:.2f}")
+    fields = [Field("Candidates", count), *[Field("Dollars", usd)] * account.counts_dollars]
 
     def change(store: Store) -> str:
         wanted = whole_number(count.value, "candidates"), dollars(usd.value)
@@ -82,8 +89,9 @@ def budget(view: SessionView, then: Action | None = None) -> Form:
         return then(store) if then else message
 
     title = "Resume with a larger budget" if then else "Set the budget"
-    intro = f"{view.now.done} tried and ${view.now.spent_usd:,.2f} spent so far. Give the totals."
-    return Form(view, title, intro, [Field("Candidates", count), Field("Dollars", usd)], change)
+    spent = f", and {account.in_full()}" if account.is_used else "; with no model, nothing is spent"
+    intro = f"{now.done} tried so far{spent}. Give the total{'s' * (len(fields) > 1)}."
+    return Form(view, title, intro, fields[::-1] if is_short_of_money else fields, change)
 
 
 def review_menu(view: SessionView, act: Callable[[Action], None]) -> Menu:

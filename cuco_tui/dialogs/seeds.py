@@ -14,6 +14,7 @@ from cuco_tui.widgets.fields import Field, PathSuggester, Typed
 from cuco_tui.widgets.grid import Grid
 from engine.config import MAX_ISLANDS
 from engine.errors import CucoError, InputError
+from engine.propose.coverage import gap
 from engine.session.records import Candidate
 from engine.session.store import Store
 from engine.space.directive import Directive, Value
@@ -35,7 +36,7 @@ class DirectiveDialog(Dialog):
         hints = ("space", "choose a value"), ("enter", title.split()[0].lower())
         super().__init__(title, hints)
         self._view, self._directive, self._use = view, first, use
-        self._grid = Grid(self._look, view.now.progress.lacking, self._values().items())
+        self._grid = Grid(self._look, view.now, self._values().items())
 
     def body(self) -> ComposeResult:
         yield self._grid
@@ -51,7 +52,7 @@ class DirectiveDialog(Dialog):
     def action_choose(self) -> bool:
         try:
             self._directive = directive_from(dict([self._grid.current]), self._directive)
-            self.outcome.tell(self._directive.summary())
+            self.outcome.tell(self._directive.summary() + _by_whom(self._view, self._directive))
         except CucoError as error:
             self.outcome.complain(error)
             return False
@@ -68,7 +69,10 @@ def changed_directive(view: SessionView, candidate: Candidate) -> Dialog:
         return seeding.approve_changed(store, candidate.id, values)
 
     title = f"Approve #{candidate.id} with another directive"
-    return DirectiveDialog(view, title, _directive_of(candidate), use)
+    parent = view.now.by_id.get(candidate.parent or 0)
+    return DirectiveDialog(
+        view, title, _directive_of(candidate if candidate.directive else parent), use
+    )
 
 
 def seed_menu(screen: "SteeringScreen") -> Menu:
@@ -113,9 +117,17 @@ def _preset_menu(screen: "SteeringScreen", island: int) -> Menu:
     for number, (name, directive) in enumerate(PRESETS.items(), 1):
         plant = partial(screen.act, partial(seeding.seed_preset, island=island, name=name))
         is_lacking = directive.backend in screen.view.now.progress.lacking
-        detail = directive.summary() + " (not on this target)" * is_lacking
-        items.append(Item(str(number), name, detail, plant))
+        note = " (not on this target)" if is_lacking else _by_whom(screen.view, directive)
+        items.append(
+            Item(str(number) if number < 10 else "", name, directive.summary() + note, plant)
+        )
     return Menu(f"Seed island {island} from a preset", items)
+
+
+def _by_whom(view: SessionView, directive: Directive) -> str:
+    if not gap(directive):
+        return ""
+    return " (by the model)" if view.now.account.models else " (needs a model)"
 
 
 def _file_form(view: SessionView, island: int) -> Form:

@@ -51,6 +51,9 @@ def _keys() -> Iterator[RenderableType]:
 
 def _words() -> Iterator[RenderableType]:
     marks = [(Text(describe.CHAMPION, theme.BEST), "the champion: the best branch points at it")]
+    marks.append(
+        (Text(describe.DRAFT, theme.CYAN), "a model is stating its directive, or writing its code")
+    )
     for status, meaning in glossary.STATUSES.items():
         sign, colour = describe.MARKS[status]
         marks.append((Text(sign, theme.NAMED[colour]), meaning))

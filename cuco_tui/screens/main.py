@@ -77,11 +77,23 @@ class MainScreen(SteeringScreen):
     def hints(self) -> Hints:
         pause = [("P", "pause")] if self.view.now.progress.state.is_live else []
         common = ("enter", "details"), ("p", "pin"), ("s", "seed")
-        return [*self.steering_hints(), *common, *_LOOKING, *_STEERING, *pause, ("/", "filter")]
+        model = [("M", "model"), ("N", "summary")] if self.view.now.account.is_used else []
+        return [
+            *self.steering_hints(),
+            *model[:1],
+            *common,
+            *model[1:],
+            *_LOOKING,
+            *_STEERING,
+            *pause,
+            ("/", "filter"),
+        ]
 
     def reload(self) -> None:
         view = self.view
         if (gist := (view.now.gist, self.query_text, view.base, view.marked)) == self._gist:
+            if self.selected and self.selected.is_draft:  # its reply may have grown
+                self._diff.show(self.selected)
             return
         self._gist, before, place = gist, self._directives.selected, self._directives.cursor
         for each in (self._directives, self._islands):

@@ -18,6 +18,8 @@ _PAGES = {
     "details": "DetailsPage",
     "help": "HelpPage",
     "log": "LogPage",
+    "model": "ModelPage",
+    "summary": "SummaryPage",
     "timeline": "TimelinePage",
     "tree": "TreePage",
 }

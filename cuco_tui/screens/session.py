@@ -93,7 +93,7 @@ class SessionScreen(QuietScreen[None]):
     def _catch_up(self) -> None:
         if self._is_outdated:
             self._is_outdated = False
-            self._header.refresh()
+            self._header.catch_up()
             self._news.hear(self.view.now.last_event, self.view.now.progress.has_died)
             self.reload()
             self.show_hints()

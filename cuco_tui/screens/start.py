@@ -19,8 +19,9 @@ from cuco_tui.widgets.fields import Choice, Field, Outcome, Typed, dollars, whol
 from cuco_tui.widgets.footer import KeyBar
 from cuco_tui.widgets.lines import Document
 from engine.clock.profile import profile_names
-from engine.config import Config, Review, load_config
+from engine.config import Config, ModelSettings, Review, load_config
 from engine.errors import CucoError, as_cuco_errors
+from engine.model.prices import _LIST_PRICES, price_of
 from engine.session.project import Project
 from engine.workload.load import bundled_names, load_workload
 
@@ -44,12 +45,17 @@ class StartScreen(Screen[None]):
         super().__init__()
         self._project, self._on_started, self._can_go_back = project, attach, can_go_back
         self._outcome, self._doctor, self._is_starting = Outcome(), Document(), False
-        search, names = self._config().search, bundled_names()
+        config, names = self._config(), bundled_names()
+        search, self._settings = config.search, config.model
+        own = ", ".join(config.model.models)
+        known = () if config.model.provider == "command" else _LIST_PRICES
+        self._model = Choice(list(dict.fromkeys(filter(None, (_NO_MODEL, own, *known)))), own)
         self._workload = Typed(names[0], f"a folder, or {', '.join(names)}", names)
         self._target = Choice(["auto", "gpu", "shared-gpu", "emulator"])
         self._link = Choice([_DEFAULT])
         self._candidates = Typed(str(search.candidates))
         self._usd = Typed(f"{search.budget_usd:.2f}")
+        self._usual_usd = dollars(self._usd.value)
         self._review = Choice(list(Review), search.review)
 
     def compose(self) -> ComposeResult:
@@ -60,7 +66,7 @@ class StartScreen(Screen[None]):
             yield Field("Workload", self._workload)
             yield Field("Target", self._target)
             yield Field("Link", self._link)
-            yield Field("Model", Choice([_NO_MODEL]))
+            yield Field("Model", self._model)
             yield Field("Candidates", self._candidates)
             yield Field("Dollars", self._usd)
             yield Field("Review", self._review)
@@ -72,11 +78,19 @@ class StartScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self._doctor.show(Text("Looking…", theme.MUTED))
-        bundled = ", ".join(bundled_names())
-        self._outcome.update(
-            Text(f"A workload is {bundled}, or a folder with a workload.toml.", theme.MUTED)
-        )
+        self._explain()
         self.run_worker(self._examine(), group="doctor")
+
+    def _explain(self) -> None:
+        """What a model will cost is said before it can be started."""
+        said = [f"A workload is {', '.join(bundled_names())}, or a folder with a workload.toml."]
+        if self._models:
+            said = [_terms(self._settings, each) for each in self._models]
+        self._outcome.update(Text("\n").join(one_line(each, theme.MUTED) for each in said))
+
+    @property
+    def _models(self) -> list[str]:
+        return [] if self._model.value == _NO_MODEL else self._model.value.split(", ")
 
     async def _examine(self) -> None:
         self._doctor.show(await asyncio.to_thread(_findings))
@@ -84,6 +98,7 @@ class StartScreen(Screen[None]):
     def on_choice_changed(self) -> None:
         links = {"shared-gpu": ["hbm", "pcie"], "emulator": profile_names()}
         self._link.offer(links.get(self._target.value, [_DEFAULT]))
+        self._explain()
 
     def action_leave(self) -> None:
         if not self._can_go_back:
@@ -107,6 +122,8 @@ class StartScreen(Screen[None]):
         self._is_starting = False
 
     def _launch(self) -> str:
+        from engine.agent.choosing import NO_MODEL, ModelFlags, check_priced
+
         from engine.evaluate.placing import Placing
         from engine.session.lifecycle import launch
         from engine.session.start import Request, new_session
@@ -118,6 +135,10 @@ class StartScreen(Screen[None]):
             budget_usd=dollars(self._usd.value),
             review=self._review.value,
         )
+        model = ModelFlags(self._models or [NO_MODEL]).apply(config.model)
+        if config.search.budget_usd != self._usual_usd:
+            check_priced(model)
+        config = config.model_copy(update={"model": model})
         workload = load_workload(self._workload.value.strip(), root)
         joined, profile = (link if target == name else None for name in ("shared-gpu", "emulator"))
         placing = Placing(target, joined, workload.spec.ranks, profile=profile)
@@ -132,6 +153,13 @@ class StartScreen(Screen[None]):
             return load_config(self._project.root)
         except CucoError:
             return Config()
+
+
+def _terms(settings: ModelSettings, model: str) -> str:
+    if (price := price_of(settings, model)) is None:
+        return f"{model} has no price, so {settings.max_calls} calls limit it, not dollars."
+    rates = f"${price.input:g} for a million tokens in and ${price.output:g} out"
+    return f"{model} proposes beside the rules, at {rates}."
 
 
 def _findings() -> Table:

@@ -8,6 +8,7 @@ from textual.binding import BindingType
 
 from cuco_tui import keys
 from cuco_tui.screens.session import SessionScreen
+from cuco_tui.view import Action
 from cuco_tui.widgets.footer import Hints
 from engine.errors import CucoError, InputError
 from engine.session import standings
@@ -36,7 +37,8 @@ class SteeringScreen(SessionScreen):
         each, now = self.selected, self.view.now
         is_over = now.progress.state is State.FINISHED and not now.queue
         first = [] if now.progress.state.is_live or is_over else [("R", "resume")]
-        if each is None or each.stage is Status.WITHDRAWN:
+        is_void = each and each.model and not each.has_code and each.stage not in UNSTARTED
+        if each is None or each.stage is Status.WITHDRAWN or is_void:
             return first
         if each.status is Status.AWAITING:
             return [*first, ("a", "approve"), ("A", "all"), ("e", "edit"), ("x", "reject")]
@@ -130,7 +132,8 @@ class SteeringScreen(SessionScreen):
         from engine.session.lifecycle import resume_detached
 
         now = self.view.now
-        if now.progress.state is State.FINISHED and now.done >= now.controls.candidates:
+        is_all_tried = now.progress.state is State.FINISHED and now.done >= now.controls.candidates
+        if is_all_tried or now.is_out_of_money:
             self.ask(lambda: questions.budget(self.view, then=resume_detached))
         else:
             self.act(resume_detached)
@@ -142,6 +145,9 @@ class SteeringScreen(SessionScreen):
         from cuco_tui.dialogs.seeds import changed_directive
         from engine.steer import review, seeding
 
+        if each.model and not each.has_code and not each.is_draft:
+            cause = f"#{each.id} was {each.status} before it had code"
+            raise InputError(cause, "To try its directive again, seed an island with the key s.")
         if each.status not in UNSTARTED:
             self.seed_edit(each.id, self.island)
             return
@@ -159,21 +165,28 @@ class SteeringScreen(SessionScreen):
     def _with_editor(self, number: int, take: Callable[[Store, str, str], str]) -> None:
         from cuco_tui import editor
 
+        self.with_editor(
+            lambda store: editor.edit(store, number),
+            lambda store: editor.hand_over(store, number, take),
+            "cuco seed --edit",
+        )
+
+    def with_editor(self, edit: Callable[[Store], None], then: Action, otherwise: str) -> None:
         try:
             with self.app.suspend():
-                failure = _failure_of(editor.edit, self.view.store, number)
+                failure = _failure_of(edit, self.view.store)
         except SuspendNotSupported:
-            failure = InputError("this terminal cannot run an editor", "Use `cuco seed --edit`.")
+            failure = InputError("this terminal cannot run an editor", f"Use `{otherwise}`.")
         if failure:
             self.complain(failure)
         else:
-            self.act(lambda store: editor.hand_over(store, number, take))
+            self.act(then)
 
 
-def _failure_of(edit: Callable[[Store, int], None], store: Store, number: int) -> CucoError | None:
+def _failure_of(edit: Callable[[Store], None], store: Store) -> CucoError | None:
     """An exception that leaves `App.suspend` leaves the terminal dead."""
     try:
-        edit(store, number)
+        edit(store)
     except CucoError as error:
         return error
     except (OSError, KeyboardInterrupt) as error:

@@ -72,6 +72,8 @@ class TimelinePage(Page):
         yield from lanes.ranks(found, ms, self._page.columns, is_roomy)
 
     def _why_none(self, each: Candidate) -> str:
+        if each.admitted and not each.measurement:
+            return "It has no timeline, because it was verified but not timed."
         if not each.measurement:
             return f"It has no timeline, because it is {each.status}."
         failure = self._failures.get(each.id)

@@ -44,7 +44,9 @@ class CandidateRows(Rows[Entry]):
 
     def looks(self, row: Entry) -> Hashable:
         now = self.now
-        return row, now.champion, now.controls.rules, now.progress.state.is_live, self.id_width
+        is_live = now.progress.state.is_live
+        is_written = row.candidate and row.candidate.id in now.in_flight
+        return row, now.champion, now.controls.rules, is_live, is_written, self.id_width
 
     def key_of(self, row: Entry) -> Hashable | None:
         return row.candidate and (row.section, row.candidate.id)

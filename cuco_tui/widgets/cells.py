@@ -15,6 +15,7 @@ from engine.space.pins import Rule
 
 BACKENDS = {"lsa": theme.CYAN, "gin": theme.BLUE, "hybrid": theme.MAGENTA}
 COLUMNS = {"backend": 11, "placement": 14, "chunks": 6, "completion": 13, "issuer": 6}
+_WITH_OPERATOR = 44  # columns
 # With fewer columns than the key, these words are shortened.
 _SHORT = {
     44: {
@@ -36,14 +37,23 @@ def fit(text: Text, width: int) -> Text:
 def mark(candidate: Candidate, now: Snapshot) -> Text:
     if now.is_champion(candidate):
         return Text(describe.CHAMPION, theme.BEST)
+    if is_being_written(candidate, now):
+        return Text(describe.DRAFT, theme.CYAN)
     sign, colour = describe.MARKS[_status(candidate, now)]
     return Text(sign, theme.NAMED[colour])
 
 
 def outcome(candidate: Candidate, now: Snapshot) -> Text:
+    if is_being_written(candidate, now):
+        return Text("writing" if candidate.directive else "stating", theme.CYAN)
     status = _status(candidate, now)
-    word = describe.outcome(candidate) if status is Status.FAILED else status
-    return one_line(word, theme.NAMED[describe.MARKS[status][1]])
+    word = describe.outcome(candidate) if status is candidate.status else status
+    colour = "red" if describe.is_refused(candidate) else describe.MARKS[status][1]
+    return one_line(word, theme.NAMED[colour])
+
+
+def is_being_written(candidate: Candidate, now: Snapshot) -> bool:
+    return candidate.is_draft and candidate.id in now.in_flight
 
 
 def _status(candidate: Candidate, now: Snapshot) -> Status:
@@ -54,10 +64,13 @@ def _status(candidate: Candidate, now: Snapshot) -> Status:
 
 def name(candidate: Candidate, width: int, in_columns: bool = False) -> Text:
     """Its directive, and where it came from if that is not the rules."""
-    backend, rest, unusual = _words(candidate.directive, width, in_columns)
+    room = width - len(describe.role(candidate, width < _WITH_OPERATOR)) * bool(candidate.model)
+    backend, rest, unusual = _words(candidate.directive, room, in_columns)
     colour = BACKENDS.get(backend.strip(), theme.ORANGE)
+    if candidate.is_draft and candidate.directive is None:
+        backend, colour = "no directive yet", theme.MUTED
     text = Text.assemble((backend, colour), rest, (unusual, theme.MUTED))
-    if role := describe.ROLES.get(candidate.origin, ""):
+    if role := describe.role(candidate, is_short=width < _WITH_OPERATOR):
         text.truncate(max(0, width - len(role) - 1), overflow="ellipsis")
         text.append(f" {role}", theme.MUTED)
     if candidate.is_vetoed or candidate.status in (Status.REJECTED, Status.DROPPED):
@@ -131,7 +144,7 @@ def first_that_fits(width: int, options: Iterable[Text]) -> Text:
 
 
 def matcher(query: str) -> Callable[[Candidate], bool]:
-    """Every word must be in its directive, status or origin. A number is an id."""
+    """Every word must be in its directive, status, origin or making. A number is an id."""
     words = query.lower().split()
     ids = {int(word.lstrip("#")) for word in words if _is_id(word)}
     words = [word for word in words if not _is_id(word)]
@@ -141,9 +154,11 @@ def matcher(query: str) -> Callable[[Candidate], bool]:
         text = f"{directive} {directive and directive.summary()} {' '.join(rest)}".lower()
         return all(word in text for word in words)
 
-    return lambda each: (
-        (not ids or each.id in ids) and has_words(each.directive, each.status, each.origin)
-    )
+    def keeps(each: Candidate) -> bool:
+        making = (each.model, each.operator or "", describe.outcome(each)) if each.model else ()
+        return has_words(each.directive, each.status, each.origin, *making)
+
+    return lambda each: (not ids or each.id in ids) and keeps(each)
 
 
 def _is_id(word: str) -> bool:

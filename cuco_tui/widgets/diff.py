@@ -1,4 +1,4 @@
-"""The selected candidate's diff: side by side when there is room."""
+"""The selected candidate's diff, side by side when there is room; or the reply that it awaits."""
 
 from functools import lru_cache
 from itertools import dropwhile
@@ -13,6 +13,9 @@ from cuco_tui.view import SessionView
 from cuco_tui.widgets import cells, code
 from cuco_tui.widgets.code import Line, Pair
 from cuco_tui.widgets.lines import Lines
+from cuco_tui.widgets.preface import call_to_show, introduce
+from cuco_tui.widgets.prose import Passage, Prose
+from engine.session.calls import Call, CallState
 from engine.session.records import Candidate
 
 SIDE_BY_SIDE = 150  # columns
@@ -24,7 +27,7 @@ _SIGNS = {
     " ": (theme.FAINT, "", ""),
 }
 
-Row = Text | Line | Pair | int
+Row = Text | Passage | Line | Pair | int
 
 
 class DiffView(Lines):
@@ -38,35 +41,54 @@ class DiffView(Lines):
     def __init__(self, view: SessionView) -> None:
         super().__init__(id="diff")
         self._view = view
-        self._shown: tuple[int, int | None] | None = None
+        self._candidate: Candidate | None = None
+        self._shown: object = None
+        self._call: Call | None = None
+        self._reply, self._prose = "", Prose()
         self._looks: object = None
-        self._preface: list[Text] = []
+        self._labels: object = None
         self._runs: list[list[Pair] | int] = []
         self._rows: list[Row] = []
         self._slid = 0
         self._compare = lru_cache(32)(self._read_and_compare)
 
     def show(self, candidate: Candidate | None) -> None:
+        self._candidate = candidate
         if candidate is None:
-            self.border_title, self.border_subtitle = "3 Diff", ""
-            self._shown, self._looks, self._preface, self._runs = None, None, [], []
+            self._labels = self.border_title, self.border_subtitle = "3 Diff", Text()
+            self._shown, self._looks, self._runs, self._reply = None, None, [], ""
             self.on_resize()
             return
         base, word = self._view.base_of(candidate)
         base = base if base and base.has_code and base.id != candidate.id else None
-        preface, shown = self._introduce(candidate), (candidate.id, base and base.id)
-        if (looks := (preface, shown, word, candidate.has_code)) == self._looks:
+        self._read_reply(candidate)
+        shown = candidate.id, base and base.id, candidate.has_code, self._call and self._call.id
+        if (looks := (self._preface(), shown, word, self._reply)) == self._looks:
             return
-        self._preface, self._looks = preface, looks
+        self._looks = looks
         self._runs = self._compare(base and base.id, candidate.id) if candidate.has_code else []
         self._label(candidate, base, word)
         self.on_resize()
         if self._shown != shown:
             self._shown, self._slid = shown, 0
-            self.action_move(-len(self._rows) - round(self.scroll_y))
+            self.jump(to_end=self._is_streaming)
+
+    def _read_reply(self, candidate: Candidate) -> None:
+        calls, is_unwritten = self._view.store.calls, candidate.model and not candidate.has_code
+        self._call = call_to_show(candidate, calls.about(candidate.id)) if is_unwritten else None
+        self._reply = calls.reply(self._call.id) if self._call else ""
+
+    @property
+    def _is_streaming(self) -> bool:
+        return self._call is not None and self._call.state is CallState.SENT
+
+    def _preface(self) -> list[Text]:
+        each = self._candidate
+        return introduce(each, self._view.now, self._call, self.columns) if each else []
 
     def on_resize(self) -> None:
-        self._rows = list(self._preface)
+        follows = self._is_streaming and self.is_at_end
+        self._rows = [*self._preface(), *self._prose.rows(self._reply, self.columns - 1)]
         is_paired = self.columns >= SIDE_BY_SIDE and self._changes() != (0, 0)
         is_low = 0 < self.rows_in_sight < _TALL and self._changes() != (0, 0)
         for run in dropwhile(_is_unchanged, self._runs) if is_low else self._runs:
@@ -78,12 +100,16 @@ class DiffView(Lines):
                 self._rows += [old for old, _ in run if old and old.sign == "-"]
                 self._rows += [new for _, new in run if new]
         self.set_length(len(self._rows))
+        if follows:
+            self.jump(to_end=True)
         self.refresh()
 
     def draw(self, index: int) -> Text:
         row, width = self._rows[index], self.columns
         if isinstance(row, int):
             return Text(f"     ┄┄ {row} unchanged lines ".ljust(width, "┄"), theme.FAINT)
+        if isinstance(row, Passage):
+            return Text(" ") + row.draw()
         if isinstance(row, Pair):
             half = (width - 1) // 2
             old, new = self._side(row.old, half), self._side(row.new, width - 1 - half)
@@ -129,38 +155,18 @@ class DiffView(Lines):
         is_diff = base is not None and candidate.has_code
         against = f" against #{base.id} ({word})" if base and is_diff else ""
         kind = "Diff" if is_diff else "Source" if candidate.has_code else "Directive"
-        self.border_title = f"3 {kind} of #{candidate.id}{against}"
-        self.border_subtitle = "+{} -{}".format(*self._changes()) if is_diff else ""
-
-    def _introduce(self, candidate: Candidate) -> list[Text]:
-        now = self._view.now
-        first = Text.assemble(" ", cells.mark(candidate, now), " ", cells.outcome(candidate, now))
-        if measured := candidate.measurement:
-            first.append(f" {measured.timing}")
-        lines = [Text.assemble(first, "  ", one_line(candidate.rationale, theme.MUTED))]
-        notes = [describe.reason(candidate), *map(describe.finding, candidate.findings[:3])]
-        lines += [one_line(f"   {each}", theme.RED) for each in notes if each]
-        if not candidate.has_code:
-            lines += _choices(candidate, now.by_id.get(candidate.parent or 0))
-        return lines
+        title = f"3 {kind} of #{candidate.id}{against}"
+        if self._call:
+            task = f", {describe.task(candidate)}" if self._is_streaming else ""
+            title = f"3 Reply for #{candidate.id}{task}"
+        elif candidate.model and not (candidate.has_code or candidate.directive):
+            title = f"3 Draft #{candidate.id}"
+        maker = candidate.model and f"{candidate.model}, {describe.operation(candidate)}"
+        changes = "+{} -{}".format(*self._changes()) if is_diff else ""
+        labels = title, one_line(" · ".join(filter(None, (maker, changes))))
+        if labels != self._labels:  # setting either draws the whole pane again
+            self._labels = self.border_title, self.border_subtitle = labels
 
 
 def _is_unchanged(run: list[Pair] | int) -> bool:
     return isinstance(run, int) or all(new and new.sign == " " for _, new in run)
-
-
-def _choices(candidate: Candidate, parent: Candidate | None) -> list[Text]:
-    """A directive that has no code yet, beside its parent's."""
-    from cuco_tui.glossary import VALUES
-
-    values = candidate.directive.values() if candidate.directive else {}
-    before = parent.directive.values() if parent and parent.directive else {}
-    lines = []
-    for name, value in ((name, values[name]) for name in VALUES if values.get(name)):
-        is_new = before.get(name) != value
-        sign, style = ("+", f"bold {theme.GREEN}") if is_new else (" ", "")
-        was = f"was {before[name]}; " if is_new and before.get(name) else ""
-        meaning = VALUES[name].get(value or "", "")
-        parts = (f"   {name:12}", theme.MUTED), (f"{sign} {value!s:15}", style)
-        lines.append(Text.assemble(*parts, (was + meaning, theme.MUTED)))
-    return lines

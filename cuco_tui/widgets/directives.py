@@ -29,7 +29,21 @@ class DirectiveTable(CandidateRows):
         tried = by_directive(filter(keep, self.now.candidates)) if keep else self.now.tried
         self._label(sum(bool(count) for _, count in tried))
         upcoming = map(Entry, filter(keep, self.now.queue))
-        return [*upcoming, *(Entry(best, figure=count) for best, count in tried)]
+        entries = [*upcoming, *(Entry(best, figure=count) for best, count in tried)]
+        return entries if keep else self._with_watched(entries)
+
+    def _with_watched(self, entries: list[Entry]) -> list[Entry]:
+        """A model's candidate often shares its directive with a better one. While the cursor is
+        on it, it keeps a row below that one's, so that a person sees what came of it."""
+        held = self.selected and self.now.by_id[self.selected.id]
+        if held and held.model and all(row.candidate is not held for row in entries):
+            shares = (
+                index
+                for index, row in enumerate(entries[len(self.now.queue) :], len(self.now.queue))
+                if row.candidate and row.candidate.directive == held.directive
+            )
+            entries.insert(next(shares, len(entries)) + 1, Entry(held))
+        return entries
 
     def looks(self, row: Entry) -> Hashable:
         return super().looks(row), row.candidate and row.candidate.id in self.ticked

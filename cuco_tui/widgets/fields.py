@@ -82,7 +82,9 @@ class Choice(Widget, can_focus=True):
     def render(self) -> Text:
         style = f"reverse {theme.KEY}" if self.has_focus else theme.HEADING
         chosen = one_line(f"[{self.value}]", style)
-        words = (chosen if o == self.value else Text(f" {o} ", theme.MUTED) for o in self._options)
+        words = (
+            chosen if o == self.value else one_line(f" {o} ", theme.MUTED) for o in self._options
+        )
         place = f" {self._options.index(self.value) + 1} of {len(self._options)}"
         alone = Text.assemble(chosen, (place, theme.MUTED))
         return first_that_fits(self.size.width, (Text("").join(words), alone))

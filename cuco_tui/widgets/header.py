@@ -1,4 +1,4 @@
-"""The two lines at the top: what the engine is doing, and how well the search has done."""
+"""The top of a screen: what the engine is doing, how well the search has done, and any trouble."""
 
 import time
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.text import Text
 from textual.widget import Widget
 
-from cuco_tui import describe, theme
+from cuco_tui import describe, keys, theme
 from cuco_tui.text import one_line
 from cuco_tui.view import SessionView, Snapshot
 from cuco_tui.widgets import cells
@@ -22,6 +22,7 @@ _STATES = {
     State.FINISHED: ("✓", theme.GREEN),
 }
 _GAP = "  "
+_MOST_WRAPPED = 3  # lines, of a cause or a remedy
 
 
 class Header(Widget):
@@ -39,11 +40,48 @@ class Header(Widget):
             _spread(state, _budgets(now), width, keep=min(len(state), 42)),
             _spread(result, _targets(now), width, keep=len(result)),
         ]
-        return Text("\n", no_wrap=True).join(lines)
+        return Text("\n", no_wrap=True).join([*lines, *self._notice(width)])
+
+    def catch_up(self) -> None:
+        """It grows by the lines that trouble takes."""
+        self.styles.height = 2 + len(self._notice(self.size.width))
+        self.refresh()
+
+    def on_resize(self) -> None:
+        self.catch_up()
+
+    def _notice(self, width: int) -> list[Text]:
+        lines: list[Text] = []
+        for text in _troubles(self._view.now) if width > 2 else ():
+            for line in (wrapped := text.wrap(self.app.console, width - 2))[:_MOST_WRAPPED]:
+                lines.append(Text.assemble(("  " if lines else "! ", theme.BEST), line))
+            if len(wrapped) > _MOST_WRAPPED:
+                lines[-1] = cells.fit(lines[-1] + " …", width)
+        return lines
 
     def _count_seconds(self) -> None:
-        if self._view.now.progress.state is State.RUNNING and self.screen.is_current:
-            self.refresh()
+        now = self._view.now
+        is_retrying = now.progress.state.is_live and now.account.health.outage
+        if (now.progress.state is State.RUNNING or is_retrying) and self.screen.is_current:
+            self.catch_up()
+
+
+def _troubles(now: Snapshot) -> Iterator[Text]:
+    if cause := now.controls.halt_cause:
+        yield _sentence(cause, theme.YELLOW)
+        if remedy := now.controls.halt_remedy:
+            yield _sentence(keys.in_keys(remedy), theme.TEXT)
+    elif now.progress.state.is_live and (trouble := now.account.trouble()):
+        yield _sentence(trouble, theme.ORANGE)
+
+
+def _sentence(text: str, style: str) -> Text:
+    first, space, rest = text.partition(" ")  # which may be a name, such as a model's
+    return one_line(
+        f"{first.capitalize() if first.isalpha() and first.islower() else first}{space}{rest}",
+        style,
+        most=600,
+    )
 
 
 def _spread(left: Text, rights: Iterator[Text], width: int, keep: int) -> Text:
@@ -61,7 +99,7 @@ def _state(now: Snapshot) -> Text:
         doing = f"{len(now.awaiting)} to approve or reject"
     elif progress.state is State.FINISHED and now.queue:
         doing = f"R resumes, to run {len(now.queue)} more"
-    elif doing == HALTED:
+    elif doing == HALTED or (now.controls.halt_cause and not progress.state.is_live):
         doing = "R resumes"
     elif progress.state is State.RUNNING and now.controls.halt:
         doing = "pausing" if now.controls.halt is State.PAUSED else "stopping"
@@ -75,14 +113,16 @@ def _state(now: Snapshot) -> Text:
 def _budgets(now: Snapshot) -> Iterator[Text]:
     """From the fullest wording to the shortest."""
     done, budget, mode = now.done, now.controls.candidates, now.controls.review
-    spent, usd = f"${now.spent_usd:,.2f}", f"${now.controls.budget_usd:,.2f}".removesuffix(".00")
+    account = now.account
+    style = "" if account.is_used else theme.MUTED
     review = Text.assemble(("review ", theme.MUTED), str(mode), _GAP)
-    long = Text.assemble(
-        f" {done} of {budget} tried{_GAP}", (f"{spent} of {usd} spent", theme.MUTED)
-    )
-    short = Text.assemble(f"{done}/{budget}{_GAP}", (f"{spent}/{usd}", theme.MUTED))
+    tried = cells.bar(done / budget, 20, theme.BLUE) + f" {done} of {budget} tried{_GAP}"
+    spent = Text.assemble((account.brief(), style))
+    short = Text.assemble(f"{done}/{budget}{_GAP}", (account.brief("/", ""), style))
     bar = cells.bar(done / budget, 8, theme.BLUE) + " "
-    yield review + cells.bar(done / budget, 20, theme.BLUE) + long
+    if account.models:
+        yield Text.assemble(review, tried, one_line(account.models, theme.MUTED), _GAP, spent)
+    yield review + tried + spent
     yield review + bar + short
     yield (bar if mode is Review.NONE else review) + short
     yield short
@@ -107,9 +147,13 @@ def _result(now: Snapshot, is_wide: bool) -> Text:
 
 
 def _targets(now: Snapshot) -> Iterator[Text]:
-    """The timing label is never shortened."""
+    """Neither the timing label nor the want of a sandbox is ever left out."""
     key = now.progress.key
     label = one_line(key.timing, theme.ORANGE if key.timing == "modelled" else theme.GREEN)
     short = f"{key.target} {key.link}" if key.link else key.target
+    is_bare = bool(now.progress.unsandboxed)
+    bare = Text.assemble(("not sandboxed" * is_bare, theme.ORANGE), (" · " * is_bare, theme.MUTED))
     for place in (describe.placing(key), f"{short}, {key.ranks} ranks", short, key.link or short):
-        yield Text.assemble(one_line(f"{place} · ", theme.MUTED), label)
+        yield Text.assemble(bare, one_line(f"{place} · ", theme.MUTED), label)
+    if is_bare:
+        yield bare + label

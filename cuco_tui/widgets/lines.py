@@ -32,6 +32,14 @@ class Lines(ScrollView, can_focus=True):
     def rows_in_sight(self) -> int:
         return self.scrollable_content_region.height
 
+    @property
+    def is_at_end(self) -> bool:
+        return self.scroll_y >= self.virtual_size.height - self.rows_in_sight
+
+    def jump(self, to_end: bool) -> None:
+        last = max(0, self.virtual_size.height - self.rows_in_sight) if self.rows_in_sight else 0
+        self.scroll_y = self.scroll_target_y = last if to_end else 0
+
     def draw(self, index: int) -> Text:
         raise NotImplementedError
 

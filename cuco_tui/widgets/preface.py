@@ -1,0 +1,69 @@
+"""What the diff pane says of a candidate above its code, or in the place of code it lacks."""
+
+from rich.text import Text
+
+from cuco_tui import describe, theme
+from cuco_tui.text import one_line
+from cuco_tui.view import Snapshot
+from cuco_tui.widgets import cells
+from cuco_tui.widgets.prose import paragraph
+from engine.session.calls import Call, CallState
+from engine.session.records import Candidate, Status
+
+_INDENT = "   "
+
+
+def call_to_show(candidate: Candidate, calls: list[Call]) -> Call | None:
+    """For one without code: the reply on its way, or the last one if that came to nothing."""
+    last = next((each for each in reversed(calls) if each.started), None)
+    is_told = last is None or last.state is CallState.USED or candidate.status is Status.AWAITING
+    return None if is_told else last
+
+
+def introduce(candidate: Candidate, now: Snapshot, call: Call | None, width: int) -> list[Text]:
+    first = Text.assemble(" ", cells.mark(candidate, now), " ", _state(candidate, now))
+    if measured := candidate.measurement:
+        first.append(f" {measured.timing}")
+    if candidate.model and not candidate.has_code:
+        lines = [first, *_unwritten(candidate, call, width)]
+    else:
+        lines = [Text.assemble(first, "  ", one_line(candidate.rationale, theme.MUTED))]
+        notes = [describe.reason(candidate), *map(describe.finding, candidate.findings[:3])]
+        lines += [one_line(_INDENT + each, theme.RED) for each in notes if each]
+    if not candidate.has_code and call is None:
+        lines += _choices(candidate, now.by_id.get(candidate.parent or 0))
+    return lines
+
+
+def _state(candidate: Candidate, now: Snapshot) -> Text:
+    if cells.is_being_written(candidate, now):
+        return Text(describe.task(candidate), theme.CYAN)
+    state = cells.outcome(candidate, now)
+    if candidate.is_draft and candidate.status is Status.QUEUED:
+        state.append(f"; next: {describe.task(candidate)}")
+    return state
+
+
+def _unwritten(draft: Candidate, call: Call | None, width: int) -> list[Text]:
+    """Its rationale is all that a person has to judge it by, so none of that is cut."""
+    problem = call and call.problem and f"call {call.id}: {call.problem}"
+    trouble = describe.reason(draft) or problem or ""
+    rationale = paragraph(draft.rationale, width, indent=_INDENT)
+    return [*paragraph(trouble, width, theme.RED, _INDENT), *rationale]
+
+
+def _choices(candidate: Candidate, parent: Candidate | None) -> list[Text]:
+    """A directive that has no code yet, beside its parent's."""
+    from cuco_tui.glossary import VALUES
+
+    values = candidate.directive.values() if candidate.directive else {}
+    before = parent.directive.values() if parent and parent.directive else {}
+    lines = []
+    for name, value in ((name, values[name]) for name in VALUES if values.get(name)):
+        is_new = before.get(name) != value
+        sign, style = ("+", f"bold {theme.GREEN}") if is_new else (" ", "")
+        was = f"was {before[name]}; " if is_new and before.get(name) else ""
+        meaning = VALUES[name].get(value or "", "")
+        parts = (f"   {name:12}", theme.MUTED), (f"{sign} {value!s:15}", style)
+        lines.append(Text.assemble(*parts, (was + meaning, theme.MUTED)))
+    return lines
