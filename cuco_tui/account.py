@@ -60,7 +60,7 @@ class Account(NamedTuple):
         if spending.unconfirmed_usd:
             parts.append(f"{money(spending.unconfirmed_usd)} of that is an upper bound")
         if spending.reserved_usd:
-            parts.append(f"{money(spending.reserved_usd)} is reserved for calls in flight")
+            parts.append(f"{money(spending.reserved_usd)} is reserved")
         if self.counts_calls:
             calls = f"{spending.unpriced_calls} of {self.settings.max_calls} calls"
             parts.append(f"{calls} with no price")

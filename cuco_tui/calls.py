@@ -42,7 +42,7 @@ def cells(call: Call) -> dict[str, Text]:
         "cached": f"{usage.cache_read:,}" if usage else "",
         "out": f"{usage.output:,}" if usage else "",
         "cost": cost([call]),
-        "s": "" if taken is None else f"{taken:.{0 if taken >= 10 else 1}f}",
+        "s": "" if taken is None else f"{taken:.{1 if call.ended and taken < 10 else 0}f}",
         "problem": (call.problem or "").partition("\n")[0],
     }
     texts = {name: one_line(word, most=300) for name, word in words.items()}

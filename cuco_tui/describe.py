@@ -18,7 +18,7 @@ from engine.session.store import Store
 # A field whose value is None is left out.
 Fields = list[tuple[str, object]]
 
-CHAMPION, DRAFT = "★", "✎"
+CHAMPION, DRAFT, BY_MODEL = "★", "✎", "✦"
 MARKS = {
     Status.AWAITING: ("◆", "magenta"),
     Status.QUEUED: ("·", "dim"),
@@ -63,8 +63,8 @@ def role(candidate: Candidate, is_short: bool = False) -> str:
     """Where it came from, if that is not the rules."""
     word = "set-up" if candidate.operator is Operator.SET_UP else _ROLES.get(candidate.origin)
     if candidate.model and is_short:
-        word = word or "model"
-    elif candidate.model:
+        return f"({word}) {BY_MODEL}" if word else BY_MODEL
+    if candidate.model:
         word = f"model's {word or candidate.operator}"
     return f"({word})" if word else ""
 

@@ -54,6 +54,7 @@ def _words() -> Iterator[RenderableType]:
     marks.append(
         (Text(describe.DRAFT, theme.CYAN), "a model is stating its directive, or writing its code")
     )
+    marks.append((Text(describe.BY_MODEL, theme.MUTED), "after a directive: its code is a model's"))
     for status, meaning in glossary.STATUSES.items():
         sign, colour = describe.MARKS[status]
         marks.append((Text(sign, theme.NAMED[colour]), meaning))

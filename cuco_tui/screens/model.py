@@ -104,8 +104,8 @@ class ModelPage(Page):
     def _show(self, call: Call | None) -> None:
         stored, number = self.view.store.calls, call.id if call else 0
         is_growing = call is not None and call.state is CallState.SENT
-        reply = stored.reply(number)
-        self._reply.show(number, reply, _note(call, reply) if call else Text(), is_growing)
+        reply, is_live = stored.reply(number), self.view.now.progress.state.is_live
+        self._reply.show(number, reply, _note(call, reply, is_live) if call else Text(), is_growing)
         if call is None or call != self._shown:
             self._prompt.show(number, stored.prompt(number), Text())
             of = f" of call {number}" if call else ""
@@ -171,8 +171,10 @@ def _overview(now: Snapshot) -> Text:
     return text
 
 
-def _note(call: Call, reply: str) -> Text:
+def _note(call: Call, reply: str, is_live: bool) -> Text:
     if call.problem:
         return Text(f"{calls.state(call)[0]}: {call.problem}\n\n", theme.RED)
+    if call.state is CallState.SENT and not is_live:
+        return Text("The engine died before the reply ended.\n\n", theme.RED)
     waiting = {CallState.DUE: "It has yet to be sent.", CallState.SENT: "The model is thinking…"}
     return Text("" if reply else waiting.get(call.state, "The reply is empty."), theme.MUTED)

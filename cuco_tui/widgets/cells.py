@@ -15,7 +15,7 @@ from engine.space.pins import Rule
 
 BACKENDS = {"lsa": theme.CYAN, "gin": theme.BLUE, "hybrid": theme.MAGENTA}
 COLUMNS = {"backend": 11, "placement": 14, "chunks": 6, "completion": 13, "issuer": 6}
-_WITH_OPERATOR = 44  # columns
+_WITH_OPERATOR = 52  # columns
 # With fewer columns than the key, these words are shortened.
 _SHORT = {
     44: {
@@ -64,13 +64,14 @@ def _status(candidate: Candidate, now: Snapshot) -> Status:
 
 def name(candidate: Candidate, width: int, in_columns: bool = False) -> Text:
     """Its directive, and where it came from if that is not the rules."""
-    room = width - len(describe.role(candidate, width < _WITH_OPERATOR)) * bool(candidate.model)
+    role = describe.role(candidate, is_short=width < _WITH_OPERATOR)
+    room = width - len(role) if candidate.model else width
     backend, rest, unusual = _words(candidate.directive, room, in_columns)
     colour = BACKENDS.get(backend.strip(), theme.ORANGE)
     if candidate.is_draft and candidate.directive is None:
         backend, colour = "no directive yet", theme.MUTED
     text = Text.assemble((backend, colour), rest, (unusual, theme.MUTED))
-    if role := describe.role(candidate, is_short=width < _WITH_OPERATOR):
+    if role:
         text.truncate(max(0, width - len(role) - 1), overflow="ellipsis")
         text.append(f" {role}", theme.MUTED)
     if candidate.is_vetoed or candidate.status in (Status.REJECTED, Status.DROPPED):

@@ -87,7 +87,6 @@ class DiffView(Lines):
         return introduce(each, self._view.now, self._call, self.columns) if each else []
 
     def on_resize(self) -> None:
-        follows = self._is_streaming and self.is_at_end
         self._rows = [*self._preface(), *self._prose.rows(self._reply, self.columns - 1)]
         is_paired = self.columns >= SIDE_BY_SIDE and self._changes() != (0, 0)
         is_low = 0 < self.rows_in_sight < _TALL and self._changes() != (0, 0)
@@ -99,9 +98,7 @@ class DiffView(Lines):
             else:
                 self._rows += [old for old, _ in run if old and old.sign == "-"]
                 self._rows += [new for _, new in run if new]
-        self.set_length(len(self._rows))
-        if follows:
-            self.jump(to_end=True)
+        self.grow(len(self._rows), follows=self._is_streaming)
         self.refresh()
 
     def draw(self, index: int) -> Text:
@@ -157,7 +154,9 @@ class DiffView(Lines):
         kind = "Diff" if is_diff else "Source" if candidate.has_code else "Directive"
         title = f"3 {kind} of #{candidate.id}{against}"
         if self._call:
-            task = f", {describe.task(candidate)}" if self._is_streaming else ""
+            task = (
+                f", {describe.task(candidate)}" if candidate.id in self._view.now.in_flight else ""
+            )
             title = f"3 Reply for #{candidate.id}{task}"
         elif candidate.model and not (candidate.has_code or candidate.directive):
             title = f"3 Draft #{candidate.id}"

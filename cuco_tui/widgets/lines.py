@@ -23,6 +23,7 @@ class Lines(ScrollView, can_focus=True):
         Binding("g,home", f"move(-{10**9})"),
         Binding("G,end", f"move({10**9})"),
     ]
+    _end = 0  # how far it could scroll when it last grew
 
     @property
     def columns(self) -> int:
@@ -32,13 +33,16 @@ class Lines(ScrollView, can_focus=True):
     def rows_in_sight(self) -> int:
         return self.scrollable_content_region.height
 
-    @property
-    def is_at_end(self) -> bool:
-        return self.scroll_y >= self.virtual_size.height - self.rows_in_sight
+    def grow(self, length: int, follows: bool) -> None:
+        """If it follows, the end stays in sight, unless a person has scrolled away from it."""
+        was_at_end = self.scroll_y >= min(self._end, self.virtual_size.height - self.rows_in_sight)
+        self.set_length(length)
+        self._end = max(0, length - self.rows_in_sight) if self.rows_in_sight else 0
+        if follows and was_at_end:
+            self.jump(to_end=True)
 
     def jump(self, to_end: bool) -> None:
-        last = max(0, self.virtual_size.height - self.rows_in_sight) if self.rows_in_sight else 0
-        self.scroll_y = self.scroll_target_y = last if to_end else 0
+        self.scroll_y = self.scroll_target_y = self._end if to_end else 0
 
     def draw(self, index: int) -> Text:
         raise NotImplementedError

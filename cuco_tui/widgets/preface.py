@@ -48,8 +48,8 @@ def _unwritten(draft: Candidate, call: Call | None, width: int) -> list[Text]:
     """Its rationale is all that a person has to judge it by, so none of that is cut."""
     problem = call and call.problem and f"call {call.id}: {call.problem}"
     trouble = describe.reason(draft) or problem or ""
-    rationale = paragraph(draft.rationale, width, indent=_INDENT)
-    return [*paragraph(trouble, width, theme.RED, _INDENT), *rationale]
+    rationale = paragraph(draft.rationale, width, theme.MUTED if call else "", _INDENT)
+    return [*paragraph(trouble, width, theme.RED, _INDENT), *rationale, *[Text()] * bool(call)]
 
 
 def _choices(candidate: Candidate, parent: Candidate | None) -> list[Text]:

@@ -5,7 +5,7 @@ import textwrap
 from enum import Enum
 from typing import NamedTuple
 
-from rich.cells import chop_cells
+from rich.cells import cell_len, chop_cells
 from rich.text import Text
 
 from cuco_tui import theme
@@ -28,6 +28,7 @@ class Kind(Enum):
     ADDED = theme.GREEN
     REMOVED = theme.RED
     CODE = theme.TEXT
+    COMMENT = f"italic {theme.MUTED}"  # the rest of one that began on the row above
 
 
 class Passage(NamedTuple):
@@ -89,10 +90,14 @@ def _classify(line: str, language: str | None) -> tuple[Kind, str | None]:
 
 def _wrap(line: str, kind: Kind, width: int) -> list[Passage]:
     safe = one_line(line, most=_MOST_CHARACTERS).plain
-    if not safe.isascii():  # its characters may be wider than a column
-        return [Passage(row, kind) for row in chop_cells(safe, width)]
-    rows = textwrap.wrap(safe, width, break_on_hyphens=False) if len(safe) > width else [safe]
-    return [Passage(row, kind) for row in rows or [""]]
+    if cell_len(safe) <= width:
+        return [Passage(safe, kind)]
+    passages = []
+    for words in textwrap.wrap(safe, width, break_on_hyphens=False):
+        for row in [words] if words.isascii() else chop_cells(words, width):  # some are wide
+            passages.append(Passage(row, kind))
+            kind = Kind.COMMENT if kind is Kind.CODE and "//" in row else kind
+    return passages
 
 
 class Reader(Lines):
@@ -110,19 +115,16 @@ class Reader(Lines):
         is_new = subject != self._subject
         if is_new or (text, note, is_growing) != (self._text, self._note, self._is_growing):
             self._subject, self._text, self._note = subject, text, note
-            self._is_growing = is_growing or (self._is_growing and not is_new)
+            self._is_growing |= is_growing  # its last piece is followed too
             self.on_resize()
             self._is_growing = is_growing
         if is_new:
             self.jump(to_end=is_growing)
 
     def on_resize(self) -> None:
-        follows = self._is_growing and self.is_at_end
         note = paragraph(self._note.plain, self.columns, str(self._note.style))
         self._rows = [*note, *self._prose.rows(self._text, self.columns)]
-        self.set_length(len(self._rows))
-        if follows:
-            self.jump(to_end=True)
+        self.grow(len(self._rows), follows=self._is_growing)
         self.refresh()
 
     def draw(self, index: int) -> Text:
