@@ -12,6 +12,7 @@ from engine.session.records import State
 from tests.conftest import open_store
 from tests.interface.conftest import Person
 from tests.pictures import leave_out_web_fonts
+from tests.stored_calls import fill
 
 SMALL, LARGE = (80, 24), (200, 50)
 NOON = 1_767_268_800
@@ -28,6 +29,7 @@ def the_same_everywhere(monkeypatch):
 def settle(state=None):
     """Takes out what differs from run to run, and gives the first and the best a timeline."""
     with open_store() as store:
+        store.db.execute("UPDATE session SET unsandboxed = NULL")
         store.db.execute("UPDATE session SET created = ?", NOON)
         store.db.execute("UPDATE events SET time = ? + 10 * id", NOON)
         store.db.execute("UPDATE candidates SET finished = ? + 10 * id WHERE finished", NOON)
@@ -73,6 +75,31 @@ def test_a_dead_engine_with_directives_to_approve(session, snap_compare):
     session("pause")
     settle(State.WAITING)
     assert snap_compare(CucoApp(Project.find()), terminal_size=SMALL)
+
+
+@pytest.mark.parametrize(
+    ("size", "keys"),
+    [
+        pytest.param(SMALL, ["g"], id="draft"),
+        pytest.param((160, 45), ["g", "M"], id="calls"),
+        pytest.param(SMALL, ["N"], id="summary"),
+    ],
+)
+def test_with_a_model(session, snap_compare, monkeypatch, size, keys):
+    """As if its engine were alive, and stuck in the middle of a reply."""
+    session.start(candidates=8, manner="--headless")
+    session.read(fill)
+    settle(State.RUNNING)
+    with open_store() as store:
+        store.change_controls(candidates=20)
+        store.db.execute("UPDATE session SET activity_since = NULL")
+        store.db.execute("UPDATE session SET unsandboxed = 'bubblewrap is not installed'")
+        store.db.execute("UPDATE calls SET started = ?1, ended = ?1 + 7 * id", NOON)
+        store.db.execute("UPDATE summaries SET time = ?", NOON)
+    monkeypatch.setattr("cuco_tui.view.has_engine", lambda store: True)
+    monkeypatch.setattr("cuco_tui.view.live_progress", lambda store: store.progress())
+    app = CucoApp(Project.find())
+    assert snap_compare(app, terminal_size=size, run_before=lambda p: Person(p).press(*keys))
 
 
 def test_start(repo, snap_compare, monkeypatch):

@@ -9,6 +9,7 @@ import pytest
 
 from tests.conftest import open_store, until
 from tests.sessions import with_comment
+from tests.stored_calls import SUMMARY, fill
 from tests.table_engine import COMMAND
 from tests.terminal import CUCO, ESCAPE, Terminal
 
@@ -156,6 +157,17 @@ def test_an_edit_seeds_an_island(session, terminal, editor):
     yours = [each for each in session.finish() if each["origin"] == "person"]
     assert [(each["parent"], each["island"]) for each in yours] == [(2, 0), (2, 2)]
     assert [each["ms"] for each in yours] == pytest.approx([2.4 * 0.25, 2.4 * 0.2])
+
+
+def test_editing_the_summary_and_undoing_that(session, terminal):
+    session.start(candidates=3, manner="--headless")
+    session.read(fill)
+    screen = terminal(CUCO, EDITOR="sed -i s/six/sixteen/")
+    screen.expect("Diff of #")
+    visit(screen, "N", "in session earlier")
+    visit(screen, "e", "by you in session s", "sixteen chunks")
+    visit(screen, "u", "in session earlier")
+    assert session.json("summary")["text"] == SUMMARY
 
 
 def test_editing_a_diff_then_approving(session, terminal, editor):
