@@ -101,6 +101,17 @@ class Cascade:
         except RejectedError as error:
             raise SeedError(self.workload, error) from None
 
+    def verify(self, source: str) -> Outcome:
+        """It is not timed, so it may use host calls on any link."""
+        try:
+            flags = self._check_for_races(source)
+            with self.pool.turn(), self.loaded(source) as worker:
+                self._verify(worker, self._checks)
+                self.referee.check_once(worker, self.case)
+            return Outcome(flags=flags)
+        except RejectedError as error:
+            return error.outcome()
+
     def evaluate(self, source: str, to_beat: float | None = None, trusted: bool = False) -> Outcome:
         """The first program to pass becomes the baseline, if the seed is not. One that scores
         above `to_beat` is measured again, and the second measurement stands."""
@@ -257,5 +268,5 @@ class Cascade:
             env["CUCO_CUBLAS_LT"] = self._builder.toolchain.cublas.companions[0]
         ranks = sorted({case.ranks for case in (self.case, *self._checks)})
         arguments = ["shared" if self.target.shared else "separate", *map(str, ranks)]
-        folder = Path(self._folder.name)
-        return Worker([self._harness.result()], arguments, env, folder, self._settings.timeout)
+        command, folder = [self._harness.result()], Path(self._folder.name)
+        return Worker(command, arguments, env, folder, self._settings.timeout, _PROGRAMS_PER_WORKER)
