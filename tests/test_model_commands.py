@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from cuco_tui.cli import main
+from cuco_tui.cli.progress import LiveProgress
 from engine.config import ModelSettings
 from engine.model.prices import price_of
 from engine.session.calls import Health, Purpose
@@ -50,12 +51,16 @@ def test_the_progress_tells_each_warning_once_and_the_spending(session, model, c
     assert "refused" in dropped
     assert [progress.count(f"warning: {each}") for each in (outage, dropped)] == [1, 1]
     assert progress.splitlines()[-1].startswith("spent: $")
+    assert outage not in cuco("resume", "--candidates", 5, "--headless").stderr
 
-    session.read(lambda store: store.db.update("session", 1, {"unsandboxed": "no bubblewrap"}))
-    progress = cuco("resume", "--candidates", 5, "--headless").stderr
-    assert outage not in progress
-    reason = session.status()["unsandboxed"]
-    assert reason is None or progress.count(f"not sandboxed: {reason}") == 1
+
+def test_the_want_of_a_sandbox_is_told_with_its_reason(session, capsys):
+    session.start(candidates=3, manner="--headless")
+    with open_store() as store, LiveProgress(store):
+        store.db.update("session", 1, {"unsandboxed": "no bubblewrap"})
+    for text in (capsys.readouterr().err, session("status"), session("show", 3)):
+        assert text.count("not sandboxed: no bubblewrap") == 1
+    assert session.status()["unsandboxed"] == "no bubblewrap"
 
 
 def test_a_pause_of_the_engines_own_has_its_remedy(session, model):

@@ -113,8 +113,12 @@ class MainScreen(SteeringScreen):
         if before.status is Status.AWAITING and after not in now.awaiting and now.awaiting:
             later = (each for each in now.awaiting if each.id > before.id)
             self._directives.go_to(next(later, now.awaiting[0]).id)
-        elif after.stage in (Status.REJECTED, Status.DROPPED):
+        elif after.stage in (Status.REJECTED, Status.DROPPED) and not self._came_to_nothing(after):
             self._directives.place(place)
+
+    def _came_to_nothing(self, draft: Candidate) -> bool:
+        """The engine dropped it, so whoever was watching it has yet to read why."""
+        return any(each.kind == "warning" for each in self.view.store.journal.about(draft.id))
 
     def go_to(self, number: int) -> None:
         """In whichever list shows it, or else through the filter."""

@@ -1,5 +1,7 @@
 """A model at work, by keys: a detached engine, the real SDK and a scripted server."""
 
+import threading
+
 from tests.model_server import HttpError, Refusal
 from tests.scripted_model import SONNET, configure, model_fixture, stating  # noqa: F401
 
@@ -87,11 +89,13 @@ async def test_pins_and_presets_beyond_the_rules(session, model, attached):
 
 
 async def test_a_refusal_reads_as_one(session, model, attached):
-    model.then("directive", Refusal())
+    watched = threading.Event()
+    model.then("directive", lambda request: watched.wait(180) and Refusal())
     start(session, model)
     async with attached((80, 24)) as person:
         await person.select(3)
-        await person.sees("- refused", "the model refused")
+        watched.set()
+        await person.sees("finished", "- refused", "the model refused")
         await person.press("M")
         await person.sees("✗ refused")
 

@@ -13,6 +13,7 @@ from engine.session.calls import CallState, Calls, Purpose
 from engine.session.records import Status
 from tests.conftest import open_store
 from tests.stored_calls import HOSTILE, MODEL, REPLY, add_call, add_draft, fill
+from tests.table import timed
 
 STREAMING = 5  # the call that `fill` leaves in flight
 
@@ -94,7 +95,7 @@ async def test_of_thousands_of_calls_only_what_has_changed_is_read(store, attach
             patch.delattr(Calls, "prompt")
             store.calls.set_reply(last, "At first. And then.")
             await person.sees("And then.")
-        assert {each.id for each in read} == {STREAMING, last}
+        assert {each.candidate for each in read} == {writing}
         await person.press("1", "slash", *"refused", "enter")
         await person.sees("Reply of call 1")
 
@@ -103,8 +104,9 @@ async def test_a_models_candidate_keeps_its_row_while_it_is_watched(store, attac
     _, writing = fill(store)
     async with attached() as person:
         await person.select(writing)
-        store.change(writing, status=Status.DROPPED, reason="it changed nothing")
-        await person.sees("- dropped", "it changed nothing")
+        store.set_source(writing, f"{store.source(2)}// slower")
+        store.finish(writing, timed(3.0))
+        await person.sees(f"Diff of #{writing}", "verified 3.000 ms")
         assert person.app.screen.selected.id == writing
 
 
