@@ -32,7 +32,8 @@ def reject(view: SessionView, numbers: list[int]) -> Form:
     what = describe.title(chosen[0]) if len(chosen) == 1 else f"These {len(chosen)}"
     fate = f"{what} will not run, or be proposed again."
     if any(each.model for each in chosen):
-        fate = f"{what} will not run, and the model is told. What was paid stays spent."
+        told = ", and the model is told" if verb == "Reject" else ""
+        fate = f"{what} will not run{told}. What was paid stays spent."
     is_charged = any(each.stage is Status.AWAITING and each.has_code for each in chosen)
     reason = Typed(hint=_WHY)
     return Form(

@@ -20,7 +20,7 @@ from cuco_tui.widgets.prose import Reader
 from engine.session.calls import Call, CallState
 from engine.session.records import Candidate
 
-_SIDE_BY_SIDE = 150  # columns
+_SIDE_BY_SIDE = 220  # columns, at which neither text needs much wrapping
 
 
 class ModelPage(Page):
@@ -66,7 +66,10 @@ class ModelPage(Page):
         return [*reading, ("N", "summary"), ("G", "follow"), ("/", "filter"), *about]
 
     def turn_to(self, candidate: Candidate | None) -> None:
-        self._is_following = True
+        self._is_following, self._reader = True, self._reply
+        if self.is_mounted:
+            self._zoom(False, None)
+            self.set_focus(self._table)
         super().turn_to(candidate)
 
     def reload(self) -> None:

@@ -123,7 +123,6 @@ class StartScreen(Screen[None]):
 
     def _launch(self) -> str:
         from engine.agent.choosing import NO_MODEL, ModelFlags, check_priced
-
         from engine.evaluate.placing import Placing
         from engine.session.lifecycle import launch
         from engine.session.start import Request, new_session

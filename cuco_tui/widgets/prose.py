@@ -92,8 +92,9 @@ def _wrap(line: str, kind: Kind, width: int) -> list[Passage]:
     safe = one_line(line, most=_MOST_CHARACTERS).plain
     if cell_len(safe) <= width:
         return [Passage(safe, kind)]
-    passages = []
-    for words in textwrap.wrap(safe, width, break_on_hyphens=False):
+    depth = len(safe) - len(safe.lstrip(" ")) + 4 * (kind is Kind.CODE)
+    indent, passages = " " * min(depth, width // 3), []
+    for words in textwrap.wrap(safe, width, subsequent_indent=indent, break_on_hyphens=False):
         for row in [words] if words.isascii() else chop_cells(words, width):  # some are wide
             passages.append(Passage(row, kind))
             kind = Kind.COMMENT if kind is Kind.CODE and "//" in row else kind

@@ -29,6 +29,8 @@ async def test_a_draft_is_watched_from_its_directive_to_its_result(session, mode
         await person.sees("Reply of call 2", "3 calls", f"${session.json('calls')[1]['usd']:.4f}")
         await person.press("3", "G")
         await person.sees("Prompt of call 2", model.asked("code")[0].turn.splitlines()[-1][:40])
+        await person.press("escape", "M")
+        await person.sees("2 Reply of call 2")
         await person.press("N")
         await person.sees(f"Summary, by {SONNET} in session s", "1. Fuse the copy.")
 

@@ -9,7 +9,7 @@ from cuco_tui.tally import Tally, by_directive
 from cuco_tui.widgets.calls import Ledger
 from cuco_tui.widgets.prose import Prose
 from engine.config import ModelSettings
-from engine.session.calls import CallState, Calls, Purpose
+from engine.session.calls import Calls, CallState, Purpose
 from engine.session.records import Status
 from tests.conftest import open_store
 from tests.stored_calls import HOSTILE, MODEL, REPLY, add_call, add_draft, fill
