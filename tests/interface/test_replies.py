@@ -8,6 +8,7 @@ from cuco_tui import keys
 from cuco_tui.tally import Tally, by_directive
 from cuco_tui.widgets.calls import Ledger
 from cuco_tui.widgets.prose import Prose
+from engine.clock.lanes import Lanes
 from engine.config import ModelSettings
 from engine.session.calls import Calls, CallState, Purpose
 from engine.session.records import Status
@@ -50,6 +51,7 @@ async def test_a_reply_is_followed_unless_scrolled_away_from(store, attached, to
 async def test_no_key_harms_a_draft_or_the_interface(store, attached):
     refused, _ = fill(store)
     unstated = add_draft(store)
+    store.set_lanes(1, Lanes("made-up", 4, [[(0, 2)]], [[(2, 4)]]))  # or `t` would trace the seed
     looking = [each.keys for each in keys.LOOK if each.keys != "question_mark"]
     async with attached((80, 24)) as person:
         for number in (refused, unstated):
