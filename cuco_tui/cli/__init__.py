@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from cuco_tui.cli import browse, control, steer
+from cuco_tui.cli import browse, control, model, steer
 from cuco_tui.cli.analyze import analyze
 from cuco_tui.cli.check import check
 from cuco_tui.cli.convert import convert
@@ -21,7 +21,7 @@ _SECTIONS = {
     "Steer": steer.COMMANDS,
     "Read": [
         *(browse.status, browse.list_candidates, browse.show, browse.diff),
-        *(browse.event_log, browse.sessions),
+        *(browse.event_log, model.calls, model.summary, browse.sessions),
     ],
     "Convert": [analyze, convert],
     "Check": [check, doctor],

@@ -77,11 +77,23 @@ class MainScreen(SteeringScreen):
     def hints(self) -> Hints:
         pause = [("P", "pause")] if self.view.now.progress.state.is_live else []
         common = ("enter", "details"), ("p", "pin"), ("s", "seed")
-        return [*self.steering_hints(), *common, *_LOOKING, *_STEERING, *pause, ("/", "filter")]
+        model = [("M", "model"), ("N", "summary")] if self.view.now.account.is_used else []
+        return [
+            *self.steering_hints(),
+            *model[:1],
+            *common,
+            *model[1:],
+            *_LOOKING,
+            *_STEERING,
+            *pause,
+            ("/", "filter"),
+        ]
 
     def reload(self) -> None:
         view = self.view
         if (gist := (view.now.gist, self.query_text, view.base, view.marked)) == self._gist:
+            if self.selected and self.selected.is_draft:  # its reply may have grown
+                self._diff.show(self.selected)
             return
         self._gist, before, place = gist, self._directives.selected, self._directives.cursor
         for each in (self._directives, self._islands):
@@ -101,8 +113,12 @@ class MainScreen(SteeringScreen):
         if before.status is Status.AWAITING and after not in now.awaiting and now.awaiting:
             later = (each for each in now.awaiting if each.id > before.id)
             self._directives.go_to(next(later, now.awaiting[0]).id)
-        elif after.stage in (Status.REJECTED, Status.DROPPED):
+        elif after.stage in (Status.REJECTED, Status.DROPPED) and not self._came_to_nothing(after):
             self._directives.place(place)
+
+    def _came_to_nothing(self, draft: Candidate) -> bool:
+        """The engine dropped it, so whoever was watching it has yet to read why."""
+        return any(each.kind == "warning" for each in self.view.store.journal.about(draft.id))
 
     def go_to(self, number: int) -> None:
         """In whichever list shows it, or else through the filter."""
