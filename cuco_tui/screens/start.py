@@ -21,7 +21,7 @@ from cuco_tui.widgets.lines import Document
 from engine.clock.profile import profile_names
 from engine.config import Config, ModelSettings, Review, load_config
 from engine.errors import CucoError, as_cuco_errors
-from engine.model.prices import _LIST_PRICES, price_of
+from engine.model.prices import LIST_PRICES, price_of
 from engine.session.project import Project
 from engine.workload.load import bundled_names, load_workload
 
@@ -48,7 +48,7 @@ class StartScreen(Screen[None]):
         config, names = self._config(), bundled_names()
         search, self._settings = config.search, config.model
         own = ", ".join(config.model.models)
-        known = () if config.model.provider == "command" else _LIST_PRICES
+        known = () if config.model.provider == "command" else LIST_PRICES
         self._model = Choice(list(dict.fromkeys(filter(None, (_NO_MODEL, own, *known)))), own)
         self._workload = Typed(names[0], f"a folder, or {', '.join(names)}", names)
         self._target = Choice(["auto", "gpu", "shared-gpu", "emulator"])

@@ -35,7 +35,7 @@ class Ledger:
         self._latest = max(self._by_id, default=0)
 
     def update(self) -> list[Call]:
-        latest = self._store.db.value("SELECT max(id) FROM calls") or 0
+        latest = self._store.calls.latest()
         unsettled, self._open = [*self._open, *range(self._latest + 1, latest + 1)], []
         self._latest = max(latest, self._latest)
         for number in unsettled:

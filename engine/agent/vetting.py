@@ -1,5 +1,7 @@
 """What a model's directive and code must satisfy before they cost an evaluation."""
 
+import textwrap
+
 from engine.errors import InputError
 from engine.fastpath.mark import mark
 from engine.model.edits import EditError, apply_reply, find_json
@@ -19,7 +21,7 @@ from engine.space.readback import (
 )
 from engine.workload.load import Workload
 
-_LONGEST_RATIONALE = 800
+_LONGEST_RATIONALE = 1500
 _COMPARED_FOR_NOVELTY = 300  # the latest candidates
 
 
@@ -40,7 +42,7 @@ def parse_directive(store: Store, draft: Candidate, reply: str) -> tuple[Directi
         raise UnusableError(f"{directive.summary()} cannot be used: {reason}")
     if rule := broken_rule(store.controls().rules, directive, draft.island):
         raise UnusableError(f"{directive.summary()} breaks the {rule}")
-    return directive, " ".join(rationale.split())[:_LONGEST_RATIONALE]
+    return directive, textwrap.shorten(rationale, _LONGEST_RATIONALE)
 
 
 def base_of(store: Store, draft: Candidate) -> str:

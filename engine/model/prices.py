@@ -55,7 +55,7 @@ class Tariff:
 
 
 _OPUS, _SONNET = Tariff(4, 20, 5, 0.20), Tariff(2, 10, 2.50, 0.10)
-_LIST_PRICES = {
+LIST_PRICES = {
     "claude-opus-5-6": _OPUS,  # the cache prices of both 5.6 models are taken from 5.5
     "claude-opus-5-5": _OPUS,
     "claude-sonnet-5-6": _SONNET,
@@ -76,4 +76,4 @@ def price_of(settings: ModelSettings, model: str) -> Tariff | None:
             price.input * 1.25 if price.cache_write is None else price.cache_write,
             price.input if price.cache_read is None else price.cache_read,
         )
-    return _LIST_PRICES.get(plain)
+    return LIST_PRICES.get(plain)

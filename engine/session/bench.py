@@ -46,7 +46,6 @@ class Observer:
     def doing(self, activity: str) -> None: ...
     def finished(self, candidate: Candidate, is_champion: bool) -> None: ...
     def waiting(self, reason: str) -> None: ...
-    def warn(self, message: str) -> None: ...
 
 
 class Bench:
@@ -237,7 +236,6 @@ class Bench:
 
     def _warn(self, message: str) -> None:
         self._store.journal.report("warning", message)
-        self._observer.warn(message)
 
 
 def _result(candidate: Candidate, is_champion: bool) -> str:

@@ -113,6 +113,9 @@ class Calls:
             next(iter(self._select("WHERE id = ?", number)), None) if abs(number) < 2**63 else None
         )
 
+    def latest(self) -> int:
+        return int(self._db.value("SELECT max(id) FROM calls") or 0)
+
     def all(self) -> list[Call]:
         return self._select("")
 

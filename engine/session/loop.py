@@ -117,4 +117,3 @@ class Loop:
     def _warn(self, warnings: list[str]) -> None:
         for warning in warnings:
             self._store.journal.report("warning", warning)
-            self._observer.warn(warning)
