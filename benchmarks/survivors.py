@@ -1,0 +1,54 @@
+"""Puts what a model got past the emulator through the GPU's checks, and times it.
+
+    python -m benchmarks.survivors SESSION...
+
+Each session was run in this repository on a `shared-gpu-*` profile, which names the link.
+"""
+
+import sys
+from contextlib import closing
+
+from engine.config import MeasureSettings
+from engine.evaluate.choose import open_gpu_cascade
+from engine.evaluate.placing import Placing
+from engine.session import standings
+from engine.session.project import Project
+from engine.session.records import Candidate, Operator, Origin
+from engine.session.restore import placing_of, workload_of
+from engine.session.store import Store
+
+
+def entrants(store: Store) -> list[Candidate]:
+    """Generation 0 and the rules' best too, for comparison."""
+    passed = [each for each in store.candidates()[1:] if each.admitted]
+    by_rules = standings.ranked(each for each in passed if each.origin is Origin.RULES)
+    return [c for c in passed if c.model or c.origin is Origin.FAST_PATH or c in by_rules[:1]]
+
+
+def measure(project: Project, store: Store) -> None:
+    emulated, chosen = placing_of(store), entrants(store)
+    placing = Placing("shared-gpu", emulated.profile.removeprefix("shared-gpu-"), emulated.ranks)
+    options = placing, MeasureSettings(rounds=21), project.cache
+    with closing(open_gpu_cascade(workload_of(store), *options)) as cascade:
+        for source in (store.source(each.id) for each in (store.candidate(1), *chosen)):
+            cascade.prepare(source)
+        print(store.setup.name, cascade.key.hardware, placing.link, f"{placing.ranks} ranks")
+        print("  seed", *(each.timing for each in cascade.adopt_seed().measurements))
+        for each in chosen:
+            judge = cascade.verify if each.operator is Operator.SET_UP else cascade.evaluate
+            outcome = judge(store.source(each.id))
+            times = [f"{m.timing}, {m.score:.3f}x" for m in outcome.measurements[-1:]]
+            modelled = f"(modelled {each.score:.3f}x)" if each.score else ""
+            verdict = outcome.failure or "passes"
+            print(f"  #{each.id} {each.origin} {each.operator or ''}", verdict, *times, modelled)
+
+
+def main() -> None:
+    project = Project.find()
+    for name in sys.argv[1:]:
+        with closing(project.open(name)) as store:
+            measure(project, store)
+
+
+if __name__ == "__main__":
+    main()
