@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from engine.agent.outage import MOST_BARREN
+from engine.agent.outage import MOST_BARREN, resting_models
 from engine.config import ModelSettings
 from engine.model.prices import price_of
 from engine.session.calls import Call, Health, Spending
@@ -73,8 +73,9 @@ class Account(NamedTuple):
             wait = health.retry_at - time.time()
             when = f"next try in {wait:.0f} s" if wait >= 1 else "trying again"
             return f"the model is not answering ({when}): {health.outage}"
-        if health.barren >= MOST_BARREN:
-            return f"the model rests until a resume: {health.barren} drafts in a row gave no code"
+        if resting := resting_models(health):
+            why = f"{MOST_BARREN} drafts in a row by {', '.join(resting)} gave no code"
+            return f"the model rests until a resume: {why}"
         return None
 
     def as_json(self, is_live: bool) -> dict[str, Any]:

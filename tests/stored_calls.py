@@ -26,7 +26,7 @@ Pipelining over GIN wins; six chunks beat four and eight.
 
 
 def add_draft(store, operator=Operator.DIFF, **rest):
-    store.set_model_settings(ModelSettings(models=(MODEL,)))
+    store.set_model_settings(ModelSettings(models=(MODEL,)), ModelSettings())
     return store.add(Draft(Origin.MODEL, None, "", 2, 0, model=MODEL, operator=operator, **rest))
 
 

@@ -161,8 +161,8 @@ def test_bad_code_is_sent_back_and_never_evaluated(session, model, table, reply,
 
 def test_code_must_bear_out_its_directive(session, model):
     model.always["directive"] = stating(backend="gin", completion="counter")
-    model.always["code"] = lambda request: adding(request, "ncclGin* gin;", block=1)
-    first, *_ = run(session, model)
+    model.always["code"] = lambda request: adding(request, "int mine;", block=1)
+    first, *_ = run(session, model, "--pin", "backend=gin")
     assert first.stage == "dropped"
     assert "completion=counter, but it never uses waitCounter" in first.reason
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from engine.fastpath.mark import mark
 from engine.session.watch import Watch
 from engine.steer.seeding import approve_edit, seed_preset
 from engine.steer.settings import set_budget
@@ -89,7 +90,7 @@ def test_a_resume_reads_the_setting_that_the_remedy_named(session, model):
 def test_a_host_call_in_frozen_text_does_not_bar_a_conversion(session, model, halo):
     seed, line = halo / "seed.cu", "    second = context"
     sharing = "    ncclBroadcast(first, first, 1, ncclFloat, 0, context.comm, 0);\n"
-    seed.write_text(seed.read_text().replace(line, sharing + line))
+    seed.write_text(mark(seed.read_text()).replace(line, sharing + line))
     run(session, model, workload=halo)
     assert session.candidate(3).stage == "verified", session.candidate(3).reason
 

@@ -74,16 +74,7 @@ class _Result:
 @click.option("--build-only", is_flag=True, help="Compile and link with nvcc, but run nothing.")
 @click.option("--arch", metavar="sm_90", help="With --build-only.  [default: the card's]")
 @click.option("--max-ms", type=options.Positive(), metavar="X", help="Fail if it is slower.")
-@click.option("-D", "macros", metavar="NAME[=VALUE]", multiple=True, help="A macro for a program.")
-@click.option(
-    "-I",
-    "folders",
-    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    metavar="FOLDER",
-    multiple=True,
-    help="Where a program's headers are.",
-)
-@click.option("--arg", "arguments", metavar="TEXT", multiple=True, help="For a program's main.")
+@options.program
 @options.as_json
 def check(as_json: bool, **flags: Any) -> None:
     """Judge FILE as a version of WORKLOAD, or else the workload's own source.

@@ -98,7 +98,7 @@ def resume(
 ) -> None:
     """Go on with a paused, stopped, dead or finished session.
 
-    What no flag changes stays as it was. With --model, prices are read again from the config.
+    It takes up changes to [model] in .cuco/config.toml. All else stays, unless a flag changes it.
     """
     from cuco_tui.cli.output import print_line
     from engine.agent.choosing import check_priced
@@ -124,16 +124,14 @@ def resume(
 
 
 def _change_model(store: "Store", flags: "ModelFlags") -> str | None:
-    from engine.config import load_config
+    from engine.agent.choosing import ModelFlags, update_model
     from engine.session.lifecycle import goes_on
-    from engine.steer.settings import set_model
 
-    if flags == type(flags)():
-        return None
-    if goes_on(store):
+    if not goes_on(store):
+        return update_model(store, flags)
+    if flags != ModelFlags():
         raise InputError("the model cannot change while the engine runs", "Run `cuco pause` first.")
-    prices = {"prices": load_config(store.root).model.prices}
-    return set_model(store, flags.apply(store.model_settings().model_copy(update=prices)))
+    return None
 
 
 def _moved() -> str:

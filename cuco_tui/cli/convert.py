@@ -60,16 +60,7 @@ class _Request:
     metavar="SECONDS",
     help="When a run counts as hung.  [default: 20]",
 )
-@click.option("-D", "macros", metavar="NAME[=VALUE]", multiple=True, help="A macro for a program.")
-@click.option(
-    "-I",
-    "folders",
-    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    metavar="FOLDER",
-    multiple=True,
-    help="Where a program's headers are.",
-)
-@click.option("--arg", "arguments", metavar="TEXT", multiple=True, help="For a program's main.")
+@options.program
 @options.as_json
 def convert(as_json: bool, **flags: Any) -> None:
     """Replace every NCCL collective with communication that kernels start, without a model.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -74,6 +75,21 @@ _MANNER = (
     click.option("--detach", is_flag=True, help="Leave it running in the background."),
 )
 
+_PROGRAM = (
+    click.option(
+        "-D", "macros", metavar="NAME[=VALUE]", multiple=True, help="A macro for a program."
+    ),
+    click.option(
+        "-I",
+        "folders",
+        type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+        metavar="FOLDER",
+        multiple=True,
+        help="Where a program's headers are.",
+    ),
+    click.option("--arg", "arguments", metavar="TEXT", multiple=True, help="For a program's main."),
+)
+
 _PLACING = (
     click.option(
         "--target",
@@ -123,7 +139,7 @@ def _together(options: tuple[Callable[[Any], Any], ...]) -> Callable[[F], F]:
 
 
 placing, budgets, manner = _together(_PLACING), _together(_BUDGETS), _together(_MANNER)
-model = _together(_MODEL)
+model, program = _together(_MODEL), _together(_PROGRAM)
 
 
 def model_flags(flags: dict[str, Any]) -> "ModelFlags":

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment
 
 from engine.agent import evidence
 from engine.agent.drafting import first_attempt
@@ -27,6 +27,7 @@ from engine.session.store import Store
 from engine.session.timelines import model_timeline
 from engine.space.legality import LIMITS
 from engine.space.presets import PRESETS
+from engine.templates import templates_in
 from engine.workload.blocks import decode, find_blocks
 from engine.workload.load import MANIFEST
 
@@ -101,7 +102,7 @@ def _about(store: Store, draft: Candidate, purpose: Purpose) -> dict[str, Any]:
         "is_repair": is_repair,
         "goal": cautious_directive(store.progress().lacking, store.setup.pins),
         "operator": first_attempt(candidates, draft).operator,
-        "rules": [each for each in store.controls().rules if each.binds(draft.island)],
+        "rules": [r for r in store.controls().rules if r.binds(draft.island) and not is_founding],
         "analysis": analyse(source).describe() if is_founding else None,
         "findings": evidence.findings(parent, source) if is_repair else [],
         "log": evidence.log_of(store, parent) if is_repair else "",
@@ -150,11 +151,6 @@ def _render(name: str, facts: dict[str, Any]) -> str:
 
 @cache
 def _templates() -> Environment:
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("prompts")),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = templates_in(Path(__file__).with_name("prompts"))
     templates.filters |= {"row": evidence.row, "spans": evidence.spans, "clipped": evidence.clipped}
     return templates

@@ -2,19 +2,21 @@
 
 from typing import NamedTuple
 
+from engine.session.calls import CallState
+from engine.session.records import Status
 from engine.session.store import Store
 
 
 class Shortfall(NamedTuple):
     cause: str
     remedy: str
-    may_pass: bool  # once the calls in flight have ended and cost less than they might
+    may_pass: bool  # calls in flight may cost less than they might, and paid code is judged first
 
 
 def shortfall(store: Store, most_usd: float | None) -> Shortfall | None:
     """Call it within the transaction that begins the call. `most_usd` is None without a price."""
     spending, otherwise = store.calls.spending(), "or `cuco resume --model none` goes on without it"
-    is_busy = bool(store.db.value("SELECT 1 FROM calls WHERE state = 'sent'"))
+    is_busy = _has_paid_work(store)
     if most_usd is None:
         if spending.unpriced_calls < (most := store.model_settings().max_calls):
             return None
@@ -28,3 +30,9 @@ def shortfall(store: Store, most_usd: float | None) -> Shortfall | None:
         f"and the next call could cost ${most_usd:,.2f}"
     )
     return Shortfall(cause, f"`cuco resume --budget USD` allows more, {otherwise}.", is_busy)
+
+
+def _has_paid_work(store: Store) -> bool:
+    ready = (c for c in store.candidates() if c.status in (Status.QUEUED, Status.RUNNING))
+    is_calling = any(each.state is not CallState.DUE for each in store.calls.open())
+    return is_calling or any(each.model and each.has_code for each in ready)

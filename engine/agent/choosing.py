@@ -4,12 +4,14 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from engine.config import ModelSettings
+from engine.config import ModelSettings, load_config
 from engine.errors import InputError
 from engine.model.prices import price_of
 from engine.model.providers import check_settings
+from engine.session.store import Store
 
 NO_MODEL = "none"
+_UNNAMED = ("command",)
 _MOST_CHARACTERS = 200
 
 
@@ -24,8 +26,10 @@ class ModelFlags:
     max_calls: int | None = None
 
     def apply(self, settings: ModelSettings) -> ModelSettings:
+        leaves_command = settings.models == _UNNAMED and _names(self.model) not in ((), _UNNAMED)
+        usual = "anthropic" if leaves_command else None
         changes: dict[str, object] = {
-            "provider": self.provider or (self.command and "command"),
+            "provider": self.provider or ("command" if self.command else usual),
             "base_url": self.base_url,
             "command": self.command and _split(self.command),
             "max_calls": self.max_calls,
@@ -34,12 +38,29 @@ class ModelFlags:
         given = {name: value for name, value in changes.items() if value is not None}
         settings = ModelSettings.model_validate(settings.model_dump() | given)
         if self.command and not self.model:  # naming the program is naming a model
-            settings = settings.model_copy(update={"models": ("command",)})
+            settings = settings.model_copy(update={"models": _UNNAMED})
         if not settings.models and not self.model and (self.provider or self.base_url):
             raise InputError("no model is named", "Add --model, such as --model claude-sonnet-5-6.")
         if settings.models:
             check_settings(settings)
         return settings
+
+
+def update_model(store: Store, flags: ModelFlags) -> str | None:
+    """Takes up the flags, and what has changed in [model] since it was last read. Call it while no
+    engine runs. Says what the model is now, if anything has changed."""
+    before, old, new = (
+        store.model_settings(),
+        store.configured_model(),
+        load_config(store.root).model,
+    )
+    if new == old and flags == ModelFlags():
+        return None
+    edits = {name: value for name, value in new if value != getattr(old, name)}
+    settings = flags.apply(before.model_copy(update=edits))
+    store.set_model_settings(settings, new)
+    text = f"changed the model's settings; it is now {', '.join(settings.models) or NO_MODEL}"
+    return None if settings == before else store.journal.steered("model", text, None)
 
 
 def check_priced(settings: ModelSettings) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from random import Random
 
-from engine.agent.outage import has_given_up, is_available
+from engine.agent.outage import available_models
 from engine.search import bandit
 from engine.search.population import Member, cell_of, elites
 from engine.search.selection import SELECTIONS
@@ -31,10 +31,10 @@ class Turn:
         """None if the next turn must wait, or there is none."""
         settings, health = self._settings, self._store.calls.health()
         drafts = sum(each.is_draft and each.stage is Status.QUEUED for each in self._candidates)
-        if not is_available(health, settings) or (health.outage and drafts):
-            may_go_on = has_given_up(health, settings) or self._spare() > 0
-            return bandit.RULES if rules_can and may_go_on else None
-        proposers = [*settings.models, *[bandit.RULES] * rules_can]
+        models = available_models(health, settings)
+        if not models or (health.outage and drafts):
+            return bandit.RULES if rules_can and (not models or self._spare() > 0) else None
+        proposers = [*models, *[bandit.RULES] * rules_can]
         chosen = bandit.choose_proposer(self._pulls, proposers, settings.min_share, self._rng)
         return None if chosen != bandit.RULES and drafts >= settings.parallel else chosen
 
@@ -76,10 +76,20 @@ class Turn:
         return room - max(0, math.ceil(share * (len(self._pulls) + room)) - had)
 
 
+def hand_over_drafts(store: Store) -> None:
+    """Those of a model that is no longer named go to one that is."""
+    models = store.model_settings().models
+    for each in (c for c in store.candidates() if c.is_draft and c.model not in models):
+        if models:
+            store.change(each.id, model=models[0])
+        else:
+            store.withdraw(each.id, "no model is in use")
+
+
 def repair_due(store: Store) -> Draft | None:
     """For the first of the model's candidates that has failed and has a repair left."""
     candidates, settings = store.candidates(), store.model_settings()
-    if not is_available(store.calls.health(), settings):
+    if not (models := available_models(store.calls.health(), settings)):
         return None
     controls = store.controls()
 
@@ -96,7 +106,7 @@ def repair_due(store: Store) -> Draft | None:
             and len(_repairs_behind(candidates, each)) < settings.repairs
             and is_allowed(each)
         ):
-            model = each.model if each.model in settings.models else settings.models[0]
+            model = each.model if each.model in models else models[0]
             rationale = f"Repair of #{each.id}. {first_attempt(candidates, each).rationale}"
             lineage = each.id, each.island, None
             return Draft(

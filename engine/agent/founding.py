@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from engine.agent.outage import is_available
+from engine.agent.outage import available_models
 from engine.fastpath.rewrite import Conversion, NoRuleError, convert
 from engine.session.records import PENDING, SEED_ID, Candidate, Operator, Origin, Status
 from engine.session.store import Draft, Store
@@ -35,9 +35,10 @@ class Founder:
                 return Draft(Origin.FAST_PATH, *draft, operator=Operator.CONVERT)
             remedy = "" if settings.models else "; a model can try, with --model"
             self._store.journal.warn_once(f"the rules cannot convert the seed: {result}{remedy}")
-        if not candidates[0].admitted or not is_available(self._store.calls.health(), settings):
+        models = available_models(self._store.calls.health(), settings)
+        if not candidates[0].admitted or not models:
             return None
-        return self._by_model([each for each in tries if each.model], settings.models[0], cautious)
+        return self._by_model(tries, models[0], cautious)
 
     def _by_model(
         self, tries: Sequence[Candidate], model: str, cautious: Directive

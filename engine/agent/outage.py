@@ -13,14 +13,19 @@ MOST_BARREN = 4
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 1, 60
 
 
-def has_given_up(health: Health, settings: ModelSettings) -> bool:
-    """The rules may then have the model's share."""
-    is_long = health.outage is not None and health.retry_at - health.since > settings.patience
-    return is_long or health.barren >= MOST_BARREN
+def available_models(health: Health, settings: ModelSettings) -> list[str]:
+    """The rules may have the share of any other."""
+    if is_long_outage(health, settings):
+        return []
+    return [each for each in settings.models if each not in resting_models(health)]
 
 
-def is_available(health: Health, settings: ModelSettings) -> bool:
-    return bool(settings.models) and not has_given_up(health, settings)
+def resting_models(health: Health) -> list[str]:
+    return [model for model, drafts in health.barren.items() if drafts >= MOST_BARREN]
+
+
+def is_long_outage(health: Health, settings: ModelSettings) -> bool:
+    return health.outage is not None and health.retry_at - health.since > settings.patience
 
 
 def back_off(store: Store, error: ModelError, started: float) -> None:
@@ -41,12 +46,13 @@ def recover(store: Store) -> None:
         store.journal.report("model", "the model is answering again")
 
 
-def count_draft(store: Store, has_code: bool) -> None:
+def count_draft(store: Store, model: str, has_code: bool) -> None:
     health = store.calls.health()
-    store.calls.set_health(replace(health, barren=0 if has_code else health.barren + 1))
-    if not has_code and health.barren + 1 == MOST_BARREN:
-        text = f"{MOST_BARREN} drafts in a row came to no code, so the model rests until a resume"
-        store.journal.report("warning", f"{text}. `cuco calls` shows its replies")
+    barren = 0 if has_code else health.barren.get(model, 0) + 1
+    store.calls.set_health(replace(health, barren=health.barren | {model: barren}))
+    if barren == MOST_BARREN:
+        text = f"{barren} drafts in a row by {model} came to no code, so the model rests"
+        store.journal.report("warning", f"{text} until a resume. `cuco calls` shows its replies")
 
 
 def pause(store: Store, cause: str, remedy: str) -> None:

@@ -55,7 +55,7 @@ class Reader:
         source = self._vetter.code(draft, text)
         self._store.set_source(draft.id, source)
         self._store.change(draft.id, family=family_of(self._workload, source))
-        outage.count_draft(self._store, has_code=True)
+        outage.count_draft(self._store, str(draft.model), has_code=True)
 
     def _take_summary(self, call: Call, text: str) -> None:
         store, before = self._store, self._store.summaries.latest()
@@ -68,7 +68,7 @@ class Reader:
         """It has no code, so it has cost none of the candidates."""
         self._store.change(draft.id, status=Status.DROPPED, reason=reason)
         self._store.journal.report("warning", f"#{draft.id} was dropped: {reason}", draft.id)
-        outage.count_draft(self._store, has_code=False)
+        outage.count_draft(self._store, str(draft.model), has_code=False)
 
 
 def _why_hopeless(calls: list[Call]) -> str | None:

@@ -1,6 +1,6 @@
 """Keeps the calls that are due in line with the queue."""
 
-from engine.agent.outage import is_available
+from engine.agent.outage import available_models
 from engine.session import standings
 from engine.session.calls import Call, CallState, Purpose
 from engine.session.records import Candidate, Status
@@ -19,6 +19,8 @@ def request_calls(store: Store) -> None:
     queue = standings.queue(candidates)
     results = sum(each.island is not None and each.finished is not None for each in candidates)
     for each in (c for c in queue if _needs_a_call(c) and c.id not in busy):
+        if not candidates[(each.parent or 1) - 1].finished:  # a person seeded it at the very start
+            continue
         # Directives are asked for one at a time, so that each can differ from those before it.
         if each.model and (each.directive or not _is_choosing(store)):
             purpose = Purpose.CODE if each.directive else Purpose.DIRECTIVE
@@ -27,7 +29,9 @@ def request_calls(store: Store) -> None:
         # The last one is for later sessions.
         interval = settings.summary_interval if queue else 1
         if results - (((last := calls.last_summary()) and last.results) or 0) >= interval:
-            calls.request(Purpose.SUMMARY, settings.models[0], None, results)
+            calls.request(
+                Purpose.SUMMARY, available_models(calls.health(), settings)[0], None, results
+            )
 
 
 def is_wanted(store: Store, call: Call) -> bool:
@@ -50,4 +54,4 @@ def _is_choosing(store: Store) -> bool:
 
 def _can_summarise(store: Store) -> bool:
     health = store.calls.health()
-    return is_available(health, store.model_settings()) and not health.outage
+    return bool(available_models(health, store.model_settings())) and not health.outage

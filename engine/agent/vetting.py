@@ -13,7 +13,9 @@ from engine.space.directive import DIMENSIONS, Backend, Directive
 from engine.space.legality import refusal
 from engine.space.pins import broken_rule
 from engine.space.readback import (
+    backends_chosen,
     backends_used,
+    broken_by_calls,
     contradiction,
     has_device_set_up,
     restate,
@@ -50,6 +52,11 @@ def base_of(store: Store, draft: Candidate) -> str:
     return mark(store.source(draft.parent or 1))
 
 
+def _at(source: str, line: int) -> str:
+    text = source.split("\n")[line - 1]
+    return f"`{text.strip()}`"
+
+
 class Vetter:
     def __init__(self, store: Store, workload: Workload) -> None:
         self._store, self._workload = store, workload
@@ -73,18 +80,15 @@ class Vetter:
 
     def _check_backends(self, draft: Candidate, source: str) -> None:
         assert draft.directive is not None
-        lacking, own = self._store.progress().lacking, draft.directive.backend.parts
-        rules = [each for each in self._store.controls().rules if each.dimension == "backend"]
+        lacking, rules = self._store.progress().lacking, self._store.controls().rules
         for backend, line in backends_used(source).items():
-            uses = f"line {line} of the edited file uses the {backend} backend"
             if backend in lacking:
-                raise UnusableError(f"{uses}, but {lacking[backend]}")
-            if backend in own:
-                continue
-            if draft.origin is Origin.FAST_PATH:
-                raise UnusableError(f"{uses}; every exchange must use {draft.directive.backend}")
-            if rule := broken_rule(rules, Directive.of(backend=backend), draft.island):
-                raise UnusableError(f"{uses}, which breaks the {rule}")
+                raise UnusableError(f"{_at(source, line)} uses {backend}, but {lacking[backend]}")
+        if draft.origin is Origin.FAST_PATH:
+            if line := backends_chosen(source).get(Backend.HOST, 0):
+                raise UnusableError(f"{_at(source, line)} is a host call, and none may remain")
+        elif broken := broken_by_calls(rules, source, draft.directive, draft.island):
+            raise UnusableError(f"{_at(source, broken[1])} breaks the {broken[0]}")
 
     def _under(self, directive: Directive, source: str) -> str:
         """With comments that state the directive, if the code bears it out."""

@@ -3,11 +3,8 @@
 import re
 import textwrap
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
-
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from engine.fastpath import datatypes, rules
 from engine.fastpath.calls import Kind
@@ -21,6 +18,7 @@ from engine.fastpath.set_up import FABRIC, NAMESPACE, add_set_up, swap_allocator
 from engine.fastpath.syntax import line_of, names_in
 from engine.space.directive import Backend, Directive
 from engine.space.readback import backends_used, stated_directive
+from engine.templates import templates_in
 
 __all__ = ["Conversion", "NoRuleError", "convert"]
 
@@ -64,7 +62,7 @@ def _stage(flow: Flow, directive: Directive, replaced: bool) -> str:
     if replaced:
         replace_collectives(flow, places, edits)
     words = textwrap.wrap(str(directive).replace(",", " "), 85, break_on_hyphens=False)
-    template = _templates().get_template("fabric.cu.j2")
+    template = templates_in(Path(__file__).with_name("templates")).get_template("fabric.cu.j2")
     helpers = template.render(
         needs,
         directive=words if replaced else [],
@@ -104,14 +102,3 @@ def _check_names(flow: Flow, helpers: str, position: int) -> None:
             raise NoRuleError(
                 f"the macro {name} would alter the generated code", line_of(macro.node)
             )
-
-
-@cache
-def _templates() -> Environment:
-    return Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )

@@ -1,15 +1,13 @@
 """Writes the schedule block of a source for a directive. The kernels stay as they are."""
 
-from functools import cache
 from pathlib import Path
-
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from engine.propose import step
 from engine.propose.coverage import gap
 from engine.space.directive import Backend, Completion, Directive, Placement
 from engine.space.legality import Lacking, refusal
 from engine.space.readback import directive_lines
+from engine.templates import templates_in
 from engine.workload.blocks import replace_block
 from engine.workload.load import SCHEDULE_BLOCK
 from engine.workload.stages import Schedule
@@ -43,7 +41,7 @@ def _render(
     # A GIN put returns at once. Every other way of sending occupies its stream.
     only_posts = directive.backend is Backend.GIN and directive.completion is not Completion.BARRIER
     text = (
-        _templates()
+        templates_in(Path(__file__).with_name("templates"))
         .get_template("schedule.cu.j2")
         .render(
             d=directive,
@@ -60,14 +58,3 @@ def _render(
         )
     )
     return replace_block(source, SCHEDULE_BLOCK, text)
-
-
-@cache
-def _templates() -> Environment:
-    return Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )

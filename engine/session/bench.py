@@ -69,10 +69,10 @@ class Bench:
         self._adopt_key()
         self._watch.catch_up()
         evaluator.limit = store.progress().limit
-        self._wants_limit &= evaluator.limit is None and store.controls().candidates > 1
+        self._wants_limit &= evaluator.limit is None
         evaluator.prepare(self._workload.seed)
         self.prepare()
-        if self._wants_limit:
+        if self._needs_limit():
             compute, exchanges = self._probes
             for source in (compute, next(iter(exchanges.values()))):
                 evaluator.prepare(source, is_probe=True)
@@ -98,7 +98,7 @@ class Bench:
             return False
         if stale := next(iter(standings.stale(self._store.candidates())), None):
             self._keep(stale, self._judge(stale, f"measuring #{stale.id} again", stale.id))
-        elif self._wants_limit:
+        elif self._needs_limit():
             self._measure_limit()
         else:
             return False
@@ -108,6 +108,9 @@ class Bench:
         outcome = self._judge(candidate, f"evaluating #{candidate.id}", candidate.id)
         self._record(candidate.id, outcome)
         return outcome
+
+    def _needs_limit(self) -> bool:
+        return self._wants_limit and self._store.controls().candidates > 1
 
     def _adopt_key(self) -> None:
         store, key = self._store, self._evaluator.key
@@ -193,15 +196,17 @@ class Bench:
         work = partial(self._evaluator.evaluate, source, champion and champion.score, by_rules)
         if candidate.operator is Operator.SET_UP:
             work = partial(self._evaluator.verify, source)
-        elif candidate.operator is Operator.CONVERT and not candidate.model:
-            work = partial(self._after_set_up, candidate, work)
+        elif candidate.operator is Operator.CONVERT and not candidate.finished:
+            work = partial(self._after_set_up, candidate, source, work)
         return self._do(activity, work, cancels)
 
-    def _after_set_up(self, converted: Candidate, work: Callable[[], Outcome]) -> Outcome:
+    def _after_set_up(
+        self, converted: Candidate, source: str, work: Callable[[], Outcome]
+    ) -> Outcome:
         """The rules' first stage is no candidate, but it is verified before their second."""
         assert converted.directive is not None
         conversion = by_rule(self._workload.seed, converted.directive.backend)
-        if isinstance(conversion, Conversion) and not converted.finished:
+        if isinstance(conversion, Conversion) and conversion.source == source:
             outcome = self._evaluator.verify(conversion.set_up)
             if failure := outcome.failure:
                 message = f"in the first stage, the set-up alone: {failure.message}"

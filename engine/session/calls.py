@@ -3,7 +3,7 @@
 import json
 import time
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -59,7 +59,7 @@ class Spending(NamedTuple):
 class Health:
     """How the model has been doing since the engine started."""
 
-    barren: int = 0  # drafts in a row that came to no code
+    barren: dict[str, int] = field(default_factory=dict)  # drafts in a row with no code, by model
     outage: str | None = None  # its cause
     failures: int = 0
     since: float = 0

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from engine.agent.choosing import ModelFlags, update_model
 from engine.errors import CucoError
 from engine.session.ending import record_end, recording_failure
 from engine.session.liveness import EngineLock, beat, check_not_elsewhere, has_engine, live_progress
@@ -70,6 +71,8 @@ def goes_on(store: Store) -> bool:
 def resume_detached(store: Store) -> str:
     if goes_on(store):
         return f"{store.setup.name} is already running"
+    with store.transaction():
+        update_model(store, ModelFlags())
     with resuming(store) as lock:
         launch(store, lock)
     return f"{store.setup.name} has resumed"

@@ -6,15 +6,14 @@ from engine.session.records import SEED_ID, UNSTARTED, Candidate, Controls, Oper
 from engine.session.store import Store
 from engine.space.legality import Lacking, refusal
 from engine.space.pins import broken_rule
+from engine.space.readback import broken_by_calls
 
 
 def reconcile(store: Store) -> None:
     """Call it within a transaction. It touches only what was proposed and has not started."""
     controls, lacking = store.controls(), store.progress().lacking
     for each in _proposals(store):
-        if objection := _objection(
-            each, store.candidate(each.parent or SEED_ID), controls, lacking
-        ):
+        if objection := _objection(store, each, controls, lacking):
             store.withdraw(each.id, objection)
         else:
             _gate(store, each, controls.review)
@@ -70,15 +69,20 @@ def _gate_generation_zero(store: Store, candidate: Candidate, review: Review) ->
 
 
 def _objection(
-    candidate: Candidate, parent: Candidate, controls: Controls, lacking: Lacking
+    store: Store, candidate: Candidate, controls: Controls, lacking: Lacking
 ) -> str | None:
+    parent = store.candidate(candidate.parent or SEED_ID)
     assert candidate.island is not None
     if candidate.island >= controls.islands:
         return "its island was removed"
-    if not parent.admitted and candidate.operator is not Operator.REPAIR:
+    if parent.finished and not parent.admitted and candidate.operator is not Operator.REPAIR:
         return f"its parent, #{parent.id}, is no longer approved"
     if candidate.directive is None:
         return None
     if rule := broken_rule(controls.rules, candidate.directive, candidate.island):
         return f"it breaks the {rule}"
+    if candidate.model and candidate.has_code:
+        source = store.source(candidate.id)
+        if broken := broken_by_calls(controls.rules, source, candidate.directive, candidate.island):
+            return f"its line {broken[1]} breaks the {broken[0]}"
     return refusal(candidate.directive, lacking)

@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from engine.clock.profile import profile_names
-from engine.config import Config
+from engine.config import Config, load_config
 from engine.errors import InputError
 from engine.evaluate import choose
 from engine.evaluate.placing import Placing
@@ -60,6 +60,7 @@ def new_session(project: Project, request: Request) -> Iterator[tuple[Store, Eng
         setup = replace(setup, name=_free_name(project, repo, request))
     with project.new_session(setup.name) as (store, lock):
         store.begin(setup, key, lacking, workload.files)
+        store.set_model_settings(request.config.model, load_config(project.root).model)
         if request.config.model.models:
             _inherit_summary(project, store)
         Planner(store, workload).plan()

@@ -41,6 +41,7 @@ from engine.space.pins import Rule
 from engine.workload.blocks import decode, encode
 
 _SETUP, _KEY, _LIMIT = TypeAdapter(Setup), TypeAdapter(MeasurementKey), TypeAdapter(Limit)
+_MODEL = TypeAdapter(tuple[ModelSettings, ModelSettings])
 _CURRENT_KEY = "(SELECT key FROM session)"
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM candidates)"
 
@@ -152,11 +153,18 @@ class Store:
             self.db.update("session", 1, {"controls": text})
 
     def model_settings(self) -> ModelSettings:
-        text = self.db.value("SELECT model FROM session")
-        return ModelSettings.model_validate_json(text) if text else self.setup.config.model
+        return self._model()[0]
 
-    def set_model_settings(self, settings: ModelSettings) -> None:
-        self.db.update("session", 1, {"model": settings.model_dump_json()})
+    def configured_model(self) -> ModelSettings:
+        """The [model] table as it was last read, without the flags."""
+        return self._model()[1]
+
+    def set_model_settings(self, settings: ModelSettings, configured: ModelSettings) -> None:
+        self.db.update("session", 1, {"model": _MODEL.dump_json((settings, configured)).decode()})
+
+    def _model(self) -> tuple[ModelSettings, ModelSettings]:
+        text = self.db.value("SELECT model FROM session")
+        return _MODEL.validate_json(text) if text else (self.setup.config.model, ModelSettings())
 
     def set_key(self, key: MeasurementKey, lacking: Lacking) -> None:
         """Measurements under other keys are kept, but no longer ranked."""

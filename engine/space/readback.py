@@ -2,10 +2,11 @@
 
 import re
 import textwrap
+from collections.abc import Iterable
 
 from engine.errors import InputError
 from engine.space.directive import Backend, Completion, Contexts, Directive, Issuer, Value
-from engine.space.pins import parse_pins
+from engine.space.pins import Rule, broken_rule, parse_pins
 from engine.workload.blocks import find_blocks, line_at
 
 _COMMENTS_AND_STRINGS = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
@@ -39,6 +40,27 @@ def backends_used(source: str) -> dict[Backend, int]:
         backend: re.search(rf"\bnccl(?:{calls})\b", code) for backend, calls in _CALLS.items()
     }
     return {backend: line_at(code, match.start()) for backend, match in matches.items() if match}
+
+
+def backends_chosen(source: str) -> dict[Backend, int]:
+    """The same within the evolve blocks, since no candidate can help what is frozen."""
+    text, at = "", 0
+    for block in find_blocks(source):
+        text += "\n" * source.count("\n", at, block.start) + source[block.start : block.end]
+        at = block.end
+    return backends_used(text)
+
+
+def broken_by_calls(
+    rules: Iterable[Rule], source: str, directive: Directive, island: int | None
+) -> tuple[Rule, int] | None:
+    """A pin or ban that the directive obeys but some call does not, and that call's line."""
+    if binding := [each for each in rules if each.dimension == "backend"]:
+        for backend, line in backends_chosen(source).items():
+            rule = broken_rule(binding, Directive.of(backend=backend), island)
+            if rule and backend not in directive.backend.parts:
+                return rule, line
+    return None
 
 
 def stated_directive(source: str) -> Directive | None:
@@ -78,6 +100,11 @@ def contradiction(source: str, directive: Directive) -> str | None:
     code, used = _code(source), backends_used(source)
     for backend in (each for each in directive.backend.parts if each not in used):
         return f"backend={directive.backend}, but it makes no {backend} call"
+    # Host calls may set up, or send counts, beside any other backend.
+    for backend in sorted(
+        backends_chosen(source).keys() - {Backend.HOST, *directive.backend.parts}
+    ):
+        return f"backend={directive.backend}, but it also uses {backend}"
     for name in ("completion", "issuer") if directive.backend.uses_gin else ():
         value = getattr(directive, name)
         if value in _TRACES and not re.search(_TRACES[value][0], code):

@@ -104,10 +104,13 @@ def approve_edit(store: Store, number: int, source: str, file: str) -> str:
 
 def approve_code(store: Store, number: int, source: str, file: str) -> str:
     """Other code takes the place of one that has yet to run, approved."""
-    parent = store.candidate(number).parent or SEED_ID
-    return _replace(
-        store, number, drafts.from_code(store, source, file, f"#{number}, edited.", parent)
-    )
+    old = store.candidate(number)
+    draft = drafts.from_code(store, source, file, f"#{number}, edited.", old.parent or SEED_ID)
+    if (
+        old.origin is Origin.FAST_PATH
+    ):  # it stands for that stage, which is then not asked for again
+        draft = replace(draft, origin=old.origin, directive=old.directive, operator=old.operator)
+    return _replace(store, number, draft)
 
 
 def approve_changed(store: Store, number: int, changes: Pins) -> str:
@@ -161,10 +164,11 @@ def _replace(store: Store, number: int, draft: Draft) -> str:
     with store.transaction():
         old = store.candidate(number)
         check_unstarted(old)
-        _check_pins(store, draft, old.island)
+        if not standings.is_baseline(old):
+            _check_pins(store, draft, old.island)
         if twin := old if _is_same(old, draft) else _twin(store, draft):
             raise InputError(f"that is the same code as #{twin.id}", "Change something else.")
-        new = _add(store, replace(draft, island=old.island or 0))
+        new = _add(store, replace(draft, island=old.island))
         store.change(number, status=Status.DROPPED, reason=f"replaced by #{new}")
         inverse = "seed", {"added": new, "places": [place_of(old, "status", "reason")]}
         return store.journal.steered("seed", f"replaced #{number} with #{new}", inverse, new)

@@ -1,6 +1,7 @@
 """The review mode, the budget, and what a person tells the model."""
 
-from engine.config import ModelSettings, Review
+from engine.agent.choosing import check_priced
+from engine.config import Review
 from engine.errors import InputError
 from engine.session import standings
 from engine.session.queueing import is_proposal, reconcile
@@ -29,19 +30,13 @@ def set_budget(store: Store, candidates: int | None = None, usd: float | None = 
             raise InputError("that budget is out of range", f"Give figures from 0 to {MOST_USD}.")
         check_room(store, candidates)
         check_funds(store, usd)
+        if usd != before.budget_usd:
+            check_priced(store.model_settings())
         store.change_controls(candidates=candidates, budget_usd=usd)
         reconcile(store)
         inverse = "budget", {"candidates": before.candidates, "budget_usd": before.budget_usd}
         text = f"set the budget to {candidates} candidates and ${usd:,.2f}"
         return store.journal.steered("budget", text, inverse)
-
-
-def set_model(store: Store, settings: ModelSettings) -> str:
-    """It takes effect when the engine next starts."""
-    with store.transaction():
-        store.set_model_settings(settings)
-        text = f"set the model to {', '.join(settings.models) or 'none'}"
-        return store.journal.steered("model", text, None)
 
 
 def check_room(store: Store, candidates: int) -> None:

@@ -64,7 +64,7 @@ async def test_no_key_harms_a_draft_or_the_interface(store, attached):
 
 async def test_a_reply_stays_text_and_a_huge_line_is_cut(store, attached):
     _, writing = fill(store)
-    store.set_model_settings(ModelSettings(models=(HOSTILE,)))
+    store.set_model_settings(ModelSettings(models=(HOSTILE,)), ModelSettings())
     store.change(writing, model=HOSTILE, rationale=HOSTILE)
     store.calls.set_reply(STREAMING, f"{'界' * 10**6}\n```cuda\n{HOSTILE}")
     store.summaries.add(HOSTILE, HOSTILE, HOSTILE)
@@ -113,7 +113,7 @@ async def test_a_models_candidate_keeps_its_row_while_it_is_watched(store, attac
 
 
 async def test_a_model_with_no_price_is_never_said_to_cost_nothing(store, attached):
-    store.set_model_settings(ModelSettings(models=("my-own",), max_calls=7))
+    store.set_model_settings(ModelSettings(models=("my-own",), max_calls=7), ModelSettings())
     async with attached((80, 24)) as person:
         for key in ("1", "M", "b"):
             await person.press(key)
