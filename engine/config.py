@@ -1,14 +1,16 @@
 """Settings from `.cuco/config.toml`. Flags override them."""
 
+import shlex
 from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from engine.tomlfile import Table, read_toml
 
 MAX_ISLANDS = 64
+NO_MODEL = "none"
 
 
 class Review(StrEnum):
@@ -61,6 +63,21 @@ class ModelSettings(Table):
     summary_interval: int = Field(default=8, ge=0)
     patience: float = Field(default=300, ge=0, le=1e6)  # seconds of an outage
     prices: dict[str, Price] = Field(default_factory=dict)
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _listed(cls, given: object) -> object:
+        """As --model takes them, too."""
+        names = given.split(",") if isinstance(given, str) else given
+        if not isinstance(names, list | tuple):
+            return given
+        cleaned = (str(name).strip() for name in names)
+        return tuple(dict.fromkeys(name for name in cleaned if name.lower() not in ("", NO_MODEL)))
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _split(cls, given: object) -> object:
+        return shlex.split(given) if isinstance(given, str) else given
 
 
 class Config(Table):

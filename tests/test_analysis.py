@@ -240,6 +240,8 @@ def test_analyze_as_json(cuco):
 
 
 def test_analyze_explains_bad_input(cuco, tmp_path):
+    (old := tmp_path / "old.cu").write_bytes(b"// A comment\rint main() {}\r")
+    assert "CR alone" in cuco("analyze", old, code=2).output
     (tmp_path / "binary.cu").write_bytes(b"\x7fELF\0")
     (tmp_path / "open.cu").write_text("// EVOLVE-BLOCK-START\n")
     assert "missing.cu" in cuco("analyze", tmp_path / "missing.cu", code=2).stderr

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from engine.config import load_config
 from engine.fastpath.mark import mark
 from engine.session.watch import Watch
 from engine.steer.seeding import approve_edit, seed_preset
@@ -177,3 +178,11 @@ def test_a_seeded_preset_passes_to_the_next_model(session, model):
 def test_the_budget_command_refuses_dollars_for_a_model_with_no_price(session):
     session("run", "moe", "--command", "true", "--max-calls", 0, "--headless", code=3)
     assert "has no price" in session.refuses("budget", "--budget", 3)
+
+
+def test_the_config_takes_models_and_a_command_as_the_flags_do(repo):
+    configure(models="a, b", command="./ask.sh 'my model'")
+    settings = load_config(repo).model
+    assert (settings.models, settings.command) == (("a", "b"), ("./ask.sh", "my model"))
+    configure(models=["none"])
+    assert load_config(repo).model.models == ()

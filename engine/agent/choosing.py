@@ -4,13 +4,12 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from engine.config import ModelSettings, load_config
+from engine.config import NO_MODEL, ModelSettings, load_config
 from engine.errors import InputError
 from engine.model.prices import price_of
 from engine.model.providers import check_settings
 from engine.session.store import Store
 
-NO_MODEL = "none"
 _UNNAMED = ("command",)
 _MOST_CHARACTERS = 200
 
@@ -80,7 +79,7 @@ def _names(texts: Sequence[str]) -> tuple[str, ...]:
         if not name or not name.isprintable() or len(name) > _MOST_CHARACTERS:
             remedy = f"Give an id such as claude-sonnet-5-6, or {NO_MODEL}."
             raise InputError(f"'{name[:_MOST_CHARACTERS]}' cannot be a model's name", remedy)
-    return tuple(dict.fromkeys(name for name in names if name.lower() != NO_MODEL))
+    return ModelSettings(models=tuple(names)).models
 
 
 def _split(command: str) -> tuple[str, ...]:
