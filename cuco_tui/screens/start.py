@@ -122,7 +122,8 @@ class StartScreen(Screen[None]):
         self._is_starting = False
 
     def _launch(self) -> str:
-        from engine.agent.choosing import NO_MODEL, ModelFlags, check_priced
+        from engine.agent.choosing import ModelFlags, check_priced
+        from engine.config import NO_MODEL
         from engine.evaluate.placing import Placing
         from engine.session.lifecycle import launch
         from engine.session.start import Request, new_session
