@@ -52,7 +52,7 @@ def test_the_model_has_the_first_turn_and_shares_the_rest(session, model):
     session.check_git()
 
 
-def test_the_rules_go_on_from_a_models_kernels_but_not_from_its_schedule(session, model):
+def test_the_rules_never_overwrite_a_models_schedule(session, model):
     model.then("code", lambda request: adding(request, "int mine = 1;  // table: 0.1", block=1))
     first, *_ = run(session, model, candidates=24, parallel=1)
     by_rules = [each for each in session.candidates() if each.origin == "rules"]
@@ -192,8 +192,12 @@ def test_a_failure_gets_one_repair_with_its_findings(session, model):
     assert source_of(request) == session.source(first.id)
 
 
-def test_a_crossover_sees_both_parents_and_falls_with_either(session, model):
-    written = run(session, model, "--islands", 1, candidates=50, min_share=0.7, parallel=1)
+def test_a_crossover_sees_both_parents_and_falls_with_either(session, model, monkeypatch):
+    def always_cross(pulls, exploring, can_cross, rng):
+        return "crossover" if can_cross else "diff"
+
+    monkeypatch.setattr("engine.search.bandit.choose_operator", always_cross)
+    written = run(session, model, "--islands", 1, candidates=30, min_share=0.5, parallel=1)
     child = next(each for each in written if each.mate and each.mate != 2)
     assert any(
         f"# The other parent, as a diff from #{child.parent}" in r.turn for r in model.asked()
