@@ -69,6 +69,10 @@ class ScriptedModel:
         self.then(task, answer)
         return hold
 
+    def unused(self):
+        """The scripted answers that were never asked for."""
+        return [each for waiting in self._next.values() for each in waiting]
+
     def asked(self, task=None):
         return [each for each in self.server.requests if task in (None, task_of(each))]
 

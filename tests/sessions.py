@@ -1,6 +1,8 @@
 """Drives a session with a detached engine through the commands, as a person would."""
 
 import json
+import os
+import signal
 from contextlib import suppress
 
 import psutil
@@ -70,6 +72,10 @@ class Session:
             self("resume", "--detach")
         self.reach("finished")
         return self.listed()
+
+    def kill(self):
+        os.kill(self.progress().pid, signal.SIGKILL)
+        until(lambda: not self.read(has_engine))
 
     def reach(self, state):
         progress = until(lambda: (now := self.progress()).state != "running" and now)

@@ -186,3 +186,10 @@ def test_the_config_takes_models_and_a_command_as_the_flags_do(repo):
     assert (settings.models, settings.command) == (("a", "b"), ("./ask.sh", "my model"))
     configure(models=["none"])
     assert load_config(repo).model.models == ()
+
+
+def test_an_engine_without_a_sandbox_says_so(session, monkeypatch):
+    monkeypatch.setenv("CUCO_SANDBOX", "off")
+    output = session("run", "moe", "--candidates", 2, "--headless")
+    assert "not sandboxed: the sandbox is turned off" in output
+    assert "turned off" in session.status()["unsandboxed"]

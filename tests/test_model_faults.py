@@ -1,12 +1,9 @@
 """What a session does when its model's provider fails it, and what that costs."""
 
-import os
-import signal
 from pathlib import Path
 
 import pytest
 
-from engine.session.liveness import has_engine
 from tests.conftest import git, until
 from tests.model_server import (
     ContextOverflow,
@@ -159,11 +156,6 @@ def test_a_model_that_gives_nothing_of_use_is_rested(session, model):
     assert any("the model rests" in each for each in session.log("warning"))
 
 
-def kill_engine(session):
-    os.kill(session.progress().pid, signal.SIGKILL)
-    until(lambda: not session.read(has_engine))
-
-
 def test_a_paid_reply_survives_a_kill(session, model):
     """A trigger that never ends holds the engine between storing the reply and using it."""
     hold = model.hold("code")
@@ -174,7 +166,7 @@ def test_a_paid_reply_survives_a_kill(session, model):
     session.read(lambda store: store.db.execute(trap))
     hold.release.set()
     until(lambda: calls(session)[-1].state == "replied")
-    kill_engine(session)
+    session.kill()
     session.read(lambda store: store.db.execute("DROP TRIGGER trap"))
     assert not session.candidate(3).has_code
     assert session.finish()[-1]["status"] == "verified"
@@ -185,7 +177,7 @@ def test_a_call_lost_to_a_kill_stays_charged_and_is_asked_again(session, model):
     hold = model.hold("code")
     session.start(*model.flags, candidates=3)
     until(hold.reached.is_set)
-    kill_engine(session)
+    session.kill()
     assert session.finish()[-1]["status"] == "verified"
     assert [each.state for each in calls(session)] == ["used", "failed", "used"]
 

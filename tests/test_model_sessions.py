@@ -7,15 +7,17 @@ import pytest
 
 from engine.fastpath.mark import mark
 from engine.workload.blocks import first_frozen_change
-from tests.conftest import git
+from tests.conftest import git, until
 from tests.model_server import (
     ContextOverflow,
     CutOff,
     EmptyBody,
     EndsEarly,
+    Hold,
     HttpError,
     Overload,
     Refusal,
+    SpendLimit,
 )
 from tests.programs import HERE
 from tests.scripted_model import configure, model_fixture, swapping  # noqa: F401
@@ -49,9 +51,9 @@ def search(session, model, *placing):
 
 def test_a_model_converts_and_speeds_up_a_program_through_every_fault(session, model):
     configure(parallel=1)
-    model.then("code", HttpError(529), CutOff(SET_UP), ContextOverflow())
-    model.then("directive", Refusal(), Overload(DIRECTIVE), lambda _: "Let me think.")
-    model.then("summary", EndsEarly("{"), EmptyBody())
+    model.then("code", HttpError(529), CutOff(SET_UP), EndsEarly(SET_UP), ContextOverflow())
+    model.then("directive", Refusal(), Overload(DIRECTIVE), "Let me think.", EmptyBody())
+    model.then("summary", HttpError(429, retry_after=1))
     seed, set_up, racy, zero, fast = search(session, model, "--profile", "shared-gpu-pcie")
     assert [each.stage for each in (set_up, racy, zero, fast)] == [
         *("verified", "failed", "verified", "verified")
@@ -69,6 +71,25 @@ def test_a_model_converts_and_speeds_up_a_program_through_every_fault(session, m
         "Start from the halo seed",
     ]
     assert seed.measurement is None
+    assert not model.unused()
+    session.check_git()
+
+
+def test_a_conversion_outlives_each_pause_and_a_kill(session, model, monkeypatch, no_engine_left):
+    configure(summary_interval=0)
+    model.then("code", SpendLimit(), SET_UP, held := Hold(CONVERT[:200]), CONVERT)
+    flags = *model.flags, "--profile", "shared-gpu-pcie", "--candidates", 3, "--headless"
+    assert "the budget is spent" in session("run", HERE / "halo", *flags, "--budget", 0.01, code=3)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "the-wrong-key-0123456789")
+    assert "key was not accepted" in session("resume", "--budget", 5, "--headless", code=3)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", model.server.key)
+    assert "limit" in session("resume", "--headless", code=3)
+    session("resume", "--detach")
+    until(held.reached.is_set, 300)
+    session.kill()
+    session("resume", "--headless")
+    assert [stage for *_, stage in fates(session)] == ["verified"] * 3
+    assert not model.unused()
     session.check_git()
 
 

@@ -41,7 +41,7 @@ class Turn:
     def draft(self, model: str) -> Draft | None:
         """None while every island is waiting for a person's seed."""
         search, count = self._store.setup.config.search, self._controls.islands
-        boards = standings.islands(self._candidates, count, search.islands)
+        boards = standings.fit_islands(self._candidates, count, search.islands)
         turn = sum(each.proposer != bandit.RULES for each in self._pulls)
         for island in ((turn + step) % count for step in range(count)):
             if parents := self._parents(island, boards[island]):
@@ -64,8 +64,9 @@ class Turn:
         queue = standings.queue(self._candidates)
         is_seeded = any(each.origin is Origin.PERSON and each.island == island for each in queue)
         fallback = [] if is_seeded else [standings.founder(self._candidates)]
-        fit = [each for each in board if each.score] or fallback
-        return [Member(each.id, each.directive or _HOST, each.score or 1) for each in fit]
+        return [
+            Member(each.id, each.directive or _HOST, each.score or 1) for each in board or fallback
+        ]
 
     def _spare(self) -> int:
         """The part of the budget that is neither spoken for nor owed to the models."""

@@ -25,13 +25,17 @@ def request_calls(store: Store) -> None:
         if each.model and (each.directive or not _is_choosing(store)):
             purpose = Purpose.CODE if each.directive else Purpose.DIRECTIVE
             calls.request(purpose, each.model, each.id, results)
-    if None not in busy and settings.summary_interval and _can_summarise(store):
-        # The last one is for later sessions.
-        interval = settings.summary_interval if queue else 1
-        if results - (((last := calls.last_summary()) and last.results) or 0) >= interval:
-            calls.request(
-                Purpose.SUMMARY, available_models(calls.health(), settings)[0], None, results
-            )
+    if None not in busy and _can_summarise(store):
+        _request_summary(store, results, is_last=not queue)
+
+
+def _request_summary(store: Store, results: int, is_last: bool) -> None:
+    """The last one is for later sessions."""
+    settings, before = store.model_settings(), store.calls.last_summary()
+    news = results - (before.results if before else 0)
+    if settings.summary_interval and news >= (1 if is_last else settings.summary_interval):
+        model = available_models(store.calls.health(), settings)[0]
+        store.calls.request(Purpose.SUMMARY, model, None, results)
 
 
 def is_wanted(store: Store, call: Call) -> bool:

@@ -120,8 +120,7 @@ class Bench:
             if key == before:
                 return
             founded = store.setup.config.search.islands
-            boards = standings.islands(candidates, store.controls().islands, founded)
-            fit = ([each for each in board if each.score] for board in boards)
+            fit = standings.fit_islands(candidates, store.controls().islands, founded)
             leaders = [each for board in fit for each in board[:_LEADERS_MEASURED_AGAIN]]
             overdue = [each for each in candidates if each.is_stale]  # from an earlier move
             for each in (*filter(standings.is_baseline, candidates), *leaders, *overdue):

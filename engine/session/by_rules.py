@@ -56,10 +56,6 @@ class Rules:
             else:
                 store.set_source(each.id, source)
 
-    def boards(self, candidates: Sequence[Candidate], controls: Controls) -> list[list[Candidate]]:
-        boards = standings.islands(candidates, controls.islands, self._settings.islands)
-        return [[each for each in board if each.score] for board in boards]
-
     def _population(self, controls: Controls) -> Population:
         candidates = self._store.candidates()
         population = Population(self._parents(candidates, controls))
@@ -73,12 +69,13 @@ class Rules:
     def _parents(self, candidates: Sequence[Candidate], controls: Controls) -> list[list[Member]]:
         """The rules never overwrite another's schedule. An island with nothing else falls back
         on the founder, unless it is still waiting for a person's seed."""
+        boards = standings.fit_islands(candidates, controls.islands, self._settings.islands)
         founder = standings.founder(candidates)
         seeded = {c.island for c in standings.queue(candidates) if c.origin is Origin.PERSON}
         return [
             [self._member(each) for each in board if each.family is not None]
             or ([] if index in seeded else [self._member(founder)])
-            for index, board in enumerate(self.boards(candidates, controls))
+            for index, board in enumerate(boards)
         ]
 
     def _member(self, candidate: Candidate) -> Member:

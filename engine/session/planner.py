@@ -49,7 +49,9 @@ class Planner:
         results = sum(each.island is not None and each.finished is not None for each in candidates)
         if not interval or not results or results % interval:
             return
-        boards = self._rules.boards(candidates, self._store.controls())
+        boards = standings.fit_islands(
+            candidates, self._store.controls().islands, self._settings.islands
+        )
         for index, board in enumerate(boards):
             target = (index + 1) % len(boards)
             if board and board[0] not in boards[target]:

@@ -62,6 +62,11 @@ def islands(candidates: Sequence[Candidate], count: int, founded: int) -> list[l
     return boards
 
 
+def fit_islands(candidates: Sequence[Candidate], count: int, founded: int) -> list[list[Candidate]]:
+    """The same, of only those that may be parents."""
+    return [[each for each in board if each.score] for board in islands(candidates, count, founded)]
+
+
 def homes(candidate: Candidate, founded: int) -> Iterable[int]:
     """Its islands, given how many it is the founder of."""
     own = () if candidate.island is None else (candidate.island,)
