@@ -21,6 +21,7 @@ from engine.space.directive import (
 )
 from engine.space.legality import Lacking, refusal
 from engine.space.pins import Pins, Rule, as_pins, broken_rule, describe
+from engine.workload.stages import Schedule
 
 CHUNK_COUNTS = (2, 3, 4, 6, 8, 12, 16)
 
@@ -36,7 +37,7 @@ _WRITTEN: dict[str, tuple[Value, ...]] = {
 }
 
 
-def gap(directive: Directive) -> str | None:
+def gap(directive: Directive, schedule: Schedule | None = None) -> str | None:
     """Why the rules cannot write this directive, or None if they can."""
     for dimension, value in directive.values().items():
         if value is not None and value not in _WRITTEN.get(dimension, (value,)):
@@ -46,7 +47,7 @@ def gap(directive: Directive) -> str | None:
     return None
 
 
-def design_space(lacking: Lacking, pins: Pins) -> list[Directive]:
+def design_space(lacking: Lacking, pins: Pins, schedule: Schedule | None = None) -> list[Directive]:
     """Every directive that is legal, obeys the pins and can be written, in a fixed order."""
     options = _WRITTEN | {"chunks": CHUNK_COUNTS} | {name: (value,) for name, value in pins.items()}
     every = (
@@ -54,7 +55,7 @@ def design_space(lacking: Lacking, pins: Pins) -> list[Directive]:
         for values in product(*options.values())
     )
     pinned = (directive for directive in dict.fromkeys(every) if directive.matches(pins))
-    space = [each for each in pinned if not refusal(each, lacking) and not gap(each)]
+    space = [each for each in pinned if not refusal(each, lacking) and not gap(each, schedule)]
     if pins and not space:
         raise InputError(
             f"no directive can have {describe(pins)}: {_obstacle(lacking, pins)}",
@@ -63,10 +64,12 @@ def design_space(lacking: Lacking, pins: Pins) -> list[Directive]:
     return space
 
 
-def island_space(lacking: Lacking, rules: Sequence[Rule], island: int) -> list[Directive]:
+def island_space(
+    lacking: Lacking, rules: Sequence[Rule], island: int, schedule: Schedule | None = None
+) -> list[Directive]:
     """What the rules that bind an island leave it. Raises InputError if that is nothing."""
     binding = tuple(replace(each, island=None) for each in rules if each.binds(island))
-    return _ruled_space(tuple(lacking.items()), binding)
+    return _ruled_space(tuple(lacking.items()), binding, schedule)
 
 
 def check_space(lacking: Lacking, rules: Sequence[Rule], island: int, has_model: bool) -> None:
@@ -88,10 +91,10 @@ def _has_legal_directive(lacking: Lacking, rules: Sequence[Rule], island: int) -
 
 @lru_cache(128)
 def _ruled_space(
-    lacking: tuple[tuple[Backend, str], ...], rules: tuple[Rule, ...]
+    lacking: tuple[tuple[Backend, str], ...], rules: tuple[Rule, ...], schedule: Schedule | None
 ) -> list[Directive]:
     pins = as_pins((each.dimension, each.value) for each in rules if each.kind == "pin")
-    pinned = design_space(dict(lacking), pins)
+    pinned = design_space(dict(lacking), pins, schedule)
     space = [each for each in pinned if not broken_rule(rules, each, None)]
     if pinned and not space:
         raise InputError(

@@ -16,7 +16,9 @@ def family_of(workload: Workload, source: str) -> str | None:
     schedule, directive = workload.spec.schedule, stated_directive(source)
     if schedule is None:
         return None
-    is_writable = directive is not None and not refusal(directive, {}) and not gap(directive)
+    is_writable = (
+        directive is not None and not refusal(directive, {}) and not gap(directive, schedule)
+    )
     by_rules = is_writable and directive and lower(source, schedule, directive) == source
     if not by_rules and _schedule_text(source) != _schedule_text(workload.seed):
         return None

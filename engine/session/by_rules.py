@@ -39,7 +39,9 @@ class Rules:
 
     def _space(self, controls: Controls, island: int) -> list[Directive]:
         try:
-            return island_space(self._store.progress().lacking, controls.rules, island)
+            return island_space(
+                self._store.progress().lacking, controls.rules, island, self._schedule
+            )
         except InputError:  # the session has moved to hardware that lacks what is pinned
             return []
 

@@ -30,6 +30,8 @@ class Exchange(Table):
     control: bool = False
     independent: bool = False
     target_in_use: bool = False
+    direct: Literal["before", "after"] | None = None
+    gated: bool = False
 
     @model_validator(mode="after")
     def _fits_its_pattern(self) -> Self:
@@ -42,6 +44,20 @@ class Exchange(Table):
             raise ValueError("a ring passes blocks on in place, so 'from' and 'to' must be equal")
         if self.pattern == "reduce-scatter" and not self.after:
             raise ValueError("a reduce-scatter needs an 'after' stage that sums the slots")
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_fused(self) -> Self:
+        if self.direct and not getattr(self, self.direct):
+            raise ValueError(f"direct = '{self.direct}' needs a stage in '{self.direct}'")
+        if self.direct == "before" and self.shares_source:
+            raise ValueError("a stage stores to one place, and here every peer needs the rows")
+        if self.direct == "after" and self.pattern == "reduce-scatter":
+            raise ValueError(
+                "a reduction reads several ranks' rows, so only 'before' can be direct"
+            )
+        if self.gated and not self.after:
+            raise ValueError("gated needs a stage in 'after', which takes the gate")
         return self
 
     @property
