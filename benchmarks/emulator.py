@@ -19,6 +19,7 @@ from statistics import median
 
 import click
 
+from benchmarks.covering import covering
 from benchmarks.mutations import RELAY, mutants, one_of_each_kind
 from engine.emulate.race import Layout, RaceCheck
 from engine.emulate.run import Limits
@@ -26,21 +27,34 @@ from engine.emulate.toolkit import Toolkit
 from engine.evaluate.build import default_cache
 from engine.evaluate.results import RejectedError
 from engine.propose.coverage import design_space
+from engine.propose.knobs import find_knobs, retune
 from engine.propose.lowering import lower
-from engine.workload.load import load_workload
+from engine.workload.load import bundled_names, load_workload
 
 MOE = load_workload("moe")
 CUCO = [sys.executable, "-c", "from cuco_tui.cli import main; main()"]
 SPEED_SAMPLE = 24
 
 
-def race_check(workload, ranks, cache=None):
+def race_check(workload, ranks, cache=None, nodes=1):
     toolkit = Toolkit(cache or default_cache())
-    return closing(RaceCheck(toolkit, workload, Layout(ranks), 1, Limits()))
+    return closing(RaceCheck(toolkit, workload, Layout(ranks, nodes), 1, Limits()))
 
 
 def lowered(workload, directive):
     return lower(workload.seed, workload.spec.schedule, directive)
+
+
+def nodes_for(directive, ranks):
+    """Two where that gives a hybrid both of its halves to use."""
+    return 2 if directive.backend.uses_gin and ranks % 2 == 0 else 1
+
+
+def with_knobs(source, seed):
+    """Drawn by lot, but with pieces small enough for a check shape to have several."""
+    rng = random.Random(seed)
+    drawn = {name: rng.choice(knob.options) for name, knob in find_knobs(source).items()}
+    return retune(source, drawn | {"kTilesPerPiece": 1})
 
 
 def first_finding(races, source):
@@ -89,14 +103,19 @@ def demo():
 
 
 def directives():
-    space, findings = design_space({}, {}), {}
-    for ranks in (2, 3, 4):
-        with race_check(MOE, ranks) as races:
-            for directive in space:
-                if finding := first_finding(races, lowered(MOE, directive)):
-                    findings[f"{ranks} ranks, {directive}"] = finding.message
-        print(f"{ranks} ranks are done", file=sys.stderr)
-    return {"directives": len(space), "ranks": [2, 3, 4], "findings": findings}
+    """Every pair of values on every workload. The rank counts take turns."""
+    checked, findings = Counter(), {}
+    for seed, workload in enumerate(map(load_workload, bundled_names())):
+        space = covering(design_space({}, {}, workload.spec.schedule), 2, seed)
+        for index, directive in enumerate(space):
+            ranks = 4 if directive.backend == "hybrid" else 2 + index % 3
+            source = with_knobs(lowered(workload, directive), str(directive))
+            with race_check(workload, ranks, nodes=nodes_for(directive, ranks)) as races:
+                if finding := first_finding(races, source):
+                    findings[f"{workload.name}, {ranks} ranks, {directive}"] = finding.message
+            checked[workload.name] += 1
+        print(f"{workload.name} is done; {len(findings)} findings", file=sys.stderr)
+    return {"directives": checked, "findings": findings}
 
 
 def mutated():

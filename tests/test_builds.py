@@ -14,6 +14,7 @@ from benchmarks.faults import FAULTS
 from engine.errors import MachineError
 from engine.evaluate import toolchain
 from engine.evaluate.build import Builder, first_error
+from engine.propose.coverage import gap
 from engine.propose.lowering import limit_probes, lower
 from engine.space.directive import Backend, Directive
 from engine.space.pins import parse_pins
@@ -34,7 +35,14 @@ SPREAD = [
         "backend=gin,placement=stream-split",
         "backend=gin,placement=tile-pipelined,completion=signal,issuer=warp",
         "backend=gin,completion=signal-shadow,issuer=thread",
+        "backend=lsa,scope=local,issuer=warp-span,ordering=relaxed",
+        "backend=hybrid,scope=rail,issuer=tile",
+        "backend=hybrid,scope=hierarchical,completion=counter,contexts=N,issuer=warp-span,"
+        "placement=tile-pipelined,granularity=per-tile",
     )
+]
+FUSED = [
+    Directive.of(backend=b, placement="tile-fused", completion="signal") for b in ("lsa", "gin")
 ]
 
 
@@ -84,11 +92,10 @@ def test_the_sketches_lower_and_build(builder, tmp_path):
     builds = []
     for name in NAMES:
         sketch = write_sketch(name, tmp_path)
-        for directive in (SPREAD[0], Directive.of(backend="host")):
-            builds.append(
-                builder.candidate(sketch, lower(sketch.seed, sketch.spec.schedule, directive))
-            )
-    assert len({build.result() for build in builds}) == 8
+        schedule = sketch.spec.schedule
+        for directive in [each for each in FUSED if not gap(each, schedule)] or SPREAD[:1]:
+            builds.append(builder.candidate(sketch, lower(sketch.seed, schedule, directive)))
+    assert len({build.result() for build in builds}) == 6
 
 
 def test_every_fault_still_applies_to_the_lowering(moe):

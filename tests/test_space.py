@@ -6,11 +6,10 @@ from engine.errors import InputError
 from engine.propose.coverage import cautious_directive, design_space
 from engine.propose.lowering import limit_probes, lower
 from engine.propose.step import step_body
-from engine.space.directive import Backend, Directive, Placement
-from engine.space.legality import refusal
+from engine.space.directive import Backend, Directive
 from engine.space.pins import parse_pins
 from engine.space.readback import backends_used, stated_directive
-from engine.workload.blocks import find_blocks, first_frozen_change
+from engine.workload.blocks import find_blocks
 from engine.workload.stages import Schedule
 
 NO_LSA = {Backend.LSA: "no peer access"}
@@ -43,13 +42,13 @@ def test_generation_zero_is_the_cautious_directive():
         ("granularity=per-peer,chunks=4", "chunks applies only to"),
         ("placement=deferred,chunks=4", "chunks applies only to"),
         ("placement=deferred,granularity=per-chunk", "send whole blocks"),
-        ("scope=hierarchical", "cannot write backend=hybrid"),
+        ("scope=hierarchical,completion=barrier", "needs signals too"),
         ("backend=lsa,completion=signal-shadow", "only in GIN"),
         ("backend=lsa,scope=rail", "cannot leave"),
-        ("ordering=relaxed", "flag before the data"),
+        ("ordering=relaxed,completion=signal", "flag before the data"),
         ("backend=host,placement=tile-fused", "only a device backend"),
-        ("backend=hybrid", "cannot write backend=hybrid"),
-        ("placement=tile-fused", "cannot write placement=tile-fused"),
+        ("backend=gin,scope=rail", "need backend=hybrid"),
+        ("placement=tile-fused,contexts=2", "on one GIN context"),
         ("backend=lsa", "no peer access"),
     ],
 )
@@ -60,20 +59,10 @@ def test_a_bad_pin_is_refused_with_its_reason(pins, words):
 
 def test_pins_bind_the_whole_space_and_may_add_a_chunk_count():
     space = design_space({}, parse_pins(["Backend = GIN", "chunks=5"]))
-    assert len(space) == 9
+    assert len(space) == 4 * 5 * 3  # completions, issuers, contexts
     assert {(each.backend, each.placement, each.chunks) for each in space} == {
         ("gin", "tile-pipelined", 5)
     }
-
-
-def test_every_directive_gives_its_own_code_and_reads_back(moe):
-    space = design_space({}, {})
-    sources = [lower(moe.seed, moe.spec.schedule, each) for each in space]
-    code = {"".join(line for line in s.splitlines() if "// Directive" not in line) for s in sources}
-    assert len(code) == len(space) == 117
-    assert [stated_directive(source) for source in sources] == space
-    assert not any(refusal(each, {}) for each in space)
-    assert {first_frozen_change(moe.seed, source, "") for source in sources} == {None}
 
 
 def test_lowering_keeps_the_parents_kernels(moe):
@@ -94,7 +83,7 @@ def test_each_probe_times_only_its_half(moe):
     def timed(source):
         return source.partition("return whole_step")[2].partition("bool primed")[0]
 
-    assert list(exchanges) == ["gin", "copy-engine", "host"]
+    assert list(exchanges) == ["hybrid", "gin", "copy-engine", "host"]
     assert "run_expert" in timed(compute)
     assert not any(word in timed(compute) for word in ("transport", "read_counts", "keep_own"))
     assert timed(exchanges["gin"]).count("transport.wait") == 2
@@ -112,7 +101,8 @@ def test_a_directive_that_the_code_contradicts_is_not_believed():
 
 def test_a_buffer_is_handed_over_before_it_is_reused():
     def calls(*steps):
-        lines = step_body(Schedule.model_validate({"step": steps}), Placement.STREAM_SPLIT)
+        split = Directive.of(backend="gin", placement="stream-split")
+        lines = step_body(Schedule.model_validate({"step": steps}), split)
         return re.findall(r"(begin|send|finish|tidy)\(", "".join(lines))
 
     def exchange(name, to, **flags):

@@ -70,7 +70,9 @@ def new_session(project: Project, request: Request) -> Iterator[tuple[Store, Eng
 
 def _check_pins(lacking: Lacking, request: Request) -> None:
     rules = [Rule("pin", name, value) for name, value in request.pins.items()]
-    check_space(lacking, rules, 0, bool(request.config.model.models))
+    check_space(
+        lacking, rules, 0, bool(request.config.model.models), request.workload.spec.schedule
+    )
 
 
 def _inherit_summary(project: Project, store: Store) -> None:

@@ -45,8 +45,12 @@ _RULES: list[tuple[Callable[[Directive], bool], str]] = [
         "signal shadows and counters exist only in GIN",
     ),
     (
-        lambda d: d.ordering is Ordering.RELAXED,
-        "with relaxed ordering a peer may see the flag before the data",
+        lambda d: (
+            d.ordering is Ordering.RELAXED
+            and (d.backend, d.completion) != (Backend.LSA, Completion.BARRIER)
+        ),
+        "with relaxed ordering a peer may see the flag before the data; only an LSA barrier in a "
+        "kernel of its own needs no order",
     ),
     (
         lambda d: (

@@ -44,14 +44,14 @@ def from_directive(
     schedule, models = workload_of(store).spec.schedule, store.model_settings().models
     if reason := refusal(directive, store.progress().lacking):
         raise InputError(f"{directive.summary()} cannot be used: {reason}", _DESIGN_SPACE)
-    if models and (schedule is None or gap(directive)):
+    if models and (schedule is None or gap(directive, schedule)):
         start = standings.founder(store.candidates()).id if parent == SEED_ID else parent
         lineage = start, None, None, None
         return Draft(Origin.MODEL, directive, rationale, *lineage, models[0], Operator.REWRITE)
     if schedule is None:
         remedy = "Seed from a file, or name a model: `cuco resume --model ID`."
         raise InputError("this workload has no [schedule] for the rules", remedy)
-    if reason := gap(directive):
+    if reason := gap(directive, schedule):
         remedy = f"A model can write it: `cuco resume --model ID`. Otherwise, {_DESIGN_SPACE}"
         raise InputError(f"{directive.summary()} cannot be used: {reason}", remedy)
     source, family = (

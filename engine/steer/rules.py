@@ -8,6 +8,7 @@ from engine.errors import InputError, choices
 from engine.propose.coverage import check_space
 from engine.session import standings
 from engine.session.queueing import reconcile
+from engine.session.restore import workload_of
 from engine.session.store import Store
 from engine.space.directive import DIMENSIONS, Value
 from engine.space.pins import Pins, Rule, describe
@@ -89,8 +90,9 @@ def _change(
 
 
 def _check_space(store: Store, rules: list[Rule], island: int) -> None:
+    has_model, schedule = bool(store.model_settings().models), workload_of(store).spec.schedule
     try:
-        check_space(store.progress().lacking, rules, island, bool(store.model_settings().models))
+        check_space(store.progress().lacking, rules, island, has_model, schedule)
     except InputError as error:
         if any(each.island == island for each in rules):
             raise InputError(f"on island {island}, {error.cause}", error.remedy) from None

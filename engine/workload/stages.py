@@ -1,6 +1,6 @@
 """A step described as stages and exchanges. This is all that the lowering knows of a workload."""
 
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, permutations
 from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
@@ -56,6 +56,8 @@ class Exchange(Table):
             raise ValueError(
                 "a reduction reads several ranks' rows, so only 'before' can be direct"
             )
+        if self.control and (self.direct or self.gated):
+            raise ValueError("a control exchange is never overlapped, so it cannot be fused")
         if self.gated and not self.after:
             raise ValueError("gated needs a stage in 'after', which takes the gate")
         return self
@@ -99,6 +101,8 @@ class Schedule(Table):
         for group in self.groups():
             if isinstance(group, list):
                 _check_independence(group)
+        for direct, other in permutations(self.exchanges, 2):
+            _check_bypassed_buffer(direct, other)
         return self
 
     def groups(self) -> list[Stage | list[Exchange]]:
@@ -130,6 +134,15 @@ def _check_neighbours(previous: Stage | Exchange | None, step: Exchange) -> None
         raise ValueError(
             f"'{step.exchange}' is independent, so it must directly follow another exchange, "
             "and neither may be control"
+        )
+
+
+def _check_bypassed_buffer(step: Exchange, other: Exchange) -> None:
+    bypassed = step.direct and (step.source if step.direct == "before" else step.target)
+    if bypassed in (other.source, other.target):
+        raise ValueError(
+            f"'{step.exchange}' is direct, so its rows may never be in '{bypassed}', which "
+            f"'{other.exchange}' uses too"
         )
 
 

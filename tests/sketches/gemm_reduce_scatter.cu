@@ -18,7 +18,10 @@ cuco::Route to_slot(const State& s, int from, int to) {
   return {to * s.rows, from * s.rows, s.rows};
 }
 
-__global__ void add_kernel(const float* slots, int slot_size, int ranks, float* out) {
+template <typename Gate>
+__global__ void add_kernel(const float* slots, int first, int slot_size, int ranks, float* out,
+                           Gate gate) {
+  gate.wait(first + blockIdx.x, 1);
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   float sum = 0;
   for (int slot = 0; slot < ranks; ++slot) sum += slots[slot * slot_size + i];
@@ -29,9 +32,11 @@ void gemm(State& s, cuco::Rows rows, cudaStream_t stream) {
   multiply_rows(s, s.a, s.b, s.partial.row<float>(0), rows, stream);
 }
 
-void add_slots(State& s, cuco::Rows rows, cudaStream_t stream) {
-  add_kernel<<<rows.count, s.width, 0, stream>>>(s.slots.row<float>(rows.first), s.rows * s.width,
-                                                 s.ranks, s.out.row<float>(rows.first));
+template <typename Gate = cuco::Open>
+void add_slots(State& s, cuco::Rows rows, cudaStream_t stream, Gate gate = {}) {
+  add_kernel<<<rows.count, s.width, 0, stream>>>(s.slots.row<float>(rows.first), rows.first,
+                                                 s.rows * s.width, s.ranks,
+                                                 s.out.row<float>(rows.first), gate);
 }
 
 // EVOLVE-BLOCK-START schedule

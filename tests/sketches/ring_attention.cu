@@ -20,10 +20,14 @@ cuco::Route block_of(const State& s, int from, int) {
   return {from * s.rows, from * s.rows, s.rows};
 }
 
-__global__ void attend_kernel(const float* q, const float* kv, int count, float2* sums) {
+template <typename Gate>
+__global__ void attend_kernel(const float* q, const float* kv, cuco::Rows rows, float2* sums,
+                              Gate gate) {
   const int width = blockDim.x;
   float2& sum = sums[blockIdx.x * width + threadIdx.x];
-  for (const float* row = kv; row < kv + count * width; row += width) {
+  for (int i = 0; i < rows.count; ++i) {
+    gate.wait(rows.first + i, 1);
+    const float* row = kv + i * width;
     float logit = 0;
     for (int k = 0; k < width; ++k) logit += q[blockIdx.x * width + k] * row[k];
     sum.x += expf(logit) * row[threadIdx.x];
@@ -42,9 +46,10 @@ void start(State& s, cudaStream_t stream) {
                              cudaMemcpyDeviceToDevice, stream));
 }
 
-void attend(State& s, cuco::Rows rows, cudaStream_t stream) {
-  attend_kernel<<<s.rows, s.width, 0, stream>>>(s.q, s.kv.row<float>(rows.first), rows.count,
-                                                s.sums);
+template <typename Gate = cuco::Open>
+void attend(State& s, cuco::Rows rows, cudaStream_t stream, Gate gate = {}) {
+  attend_kernel<<<s.rows, s.width, 0, stream>>>(s.q, s.kv.row<float>(rows.first), rows, s.sums,
+                                                gate);
 }
 
 void normalise(State& s, cudaStream_t stream) {

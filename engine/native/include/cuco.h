@@ -101,8 +101,8 @@ class Context {
   virtual void* allocate(size_t bytes) = 0;
 };
 
-// The gate of a stage whose rows are all there. A gated stage hands its gate to its kernel by value,
-// and all threads of a block call `wait` together before they read those rows of the target.
+// The gate of a stage whose rows are all there. A gated stage hands its gate to its kernel by
+// value, and all threads of a block call `wait` together before they read those rows of the target.
 struct Open {
   __device__ void wait(int /* first_row */, int /* count */) {}
 };

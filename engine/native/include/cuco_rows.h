@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <vector>
 
@@ -33,13 +34,28 @@ struct Route {
   int target = 0;
   int count = 0;
 
-  // One of `chunks` consecutive parts. Parts are whole tiles, but for the last; some may be empty.
-  Route chunk(int index, int chunks, int tile_rows) const {
+  // One of `chunks` consecutive parts, each 2^(taper / 3) times as large as the one before. Parts
+  // are whole tiles, but for the last; some may be empty.
+  Route chunk(int index, int chunks, int tile_rows, int taper = 0) const {
     const long tiles = (count + tile_rows - 1) / tile_rows;
-    const auto edge = [&](long i) {
-      return static_cast<int>(std::min<long>(count, (tiles * i + chunks - 1) / chunks * tile_rows));
+    const auto weight = [&](int parts) {
+      return taper ? std::exp2(taper * parts / 3.0) - 1 : parts;
     };
-    return {source + edge(index), target + edge(index), edge(index + 1) - edge(index)};
+    const auto edge = [&](int parts) {
+      return tile_rows * static_cast<long>(std::ceil(tiles * weight(parts) / weight(chunks)));
+    };
+    return between(edge(index), edge(index + 1));
+  }
+
+  // One of as many consecutive parts of `rows` rows as it takes.
+  Route piece(int index, int rows) const {
+    return between(long{index} * rows, (index + 1L) * rows);
+  }
+  int pieces(int rows) const { return (count + rows - 1) / rows; }
+
+  Route between(long first, long end) const {
+    const int skipped = std::min<long>(first, count);
+    return {source + skipped, target + skipped, int(std::min<long>(end, count)) - skipped};
   }
 };
 
@@ -61,17 +77,39 @@ struct Plan {
     return plan;
   }
 
-  Plan chunk(int index, int chunks, int tile_rows) const {
-    return map([&](int, Route route) { return route.chunk(index, chunks, tile_rows); });
+  Plan chunk(int index, int chunks, int tile_rows, int taper = 0) const {
+    return map([&](int, Route route) { return route.chunk(index, chunks, tile_rows, taper); });
+  }
+
+  Plan piece(int index, int rows) const {
+    return map([&](int, Route route) { return route.piece(index, rows); });
+  }
+
+  // Of its longest route, so another rank's may be different.
+  int pieces(int rows) const {
+    int most = 0;
+    for (int peer = 0; peer < ranks; ++peer) {
+      most = std::max({most, out[peer].pieces(rows), in[peer].pieces(rows)});
+    }
+    return most;
+  }
+
+  // The routes to and from the peers that `keep(peer)` chooses.
+  template <typename Keep>
+  Plan with(Keep keep) const {
+    return map([&](int peer, Route route) { return keep(peer) ? route : Route{}; });
   }
 
   Plan local() const {
-    return map([&](int peer, Route route) { return peer == rank ? route : Route{}; });
+    return with([&](int peer) { return peer == rank; });
   }
 
   Plan remote() const {
-    return map([&](int peer, Route route) { return peer == rank ? Route{} : route; });
+    return with([&](int peer) { return peer != rank; });
   }
+
+  bool sends() const { return !remote().sources().empty(); }
+  bool receives() const { return !remote().targets().empty(); }
 
   // Every row goes back to where it came from.
   Plan reversed() const {
