@@ -9,6 +9,7 @@ from engine.errors import InputError, choices
 from engine.resources import bundled
 from engine.tomlfile import parse_toml, read_bytes, read_toml
 from engine.workload.blocks import decode, find_blocks
+from engine.workload.marks import check_marks
 from engine.workload.spec import Spec
 
 MANIFEST = "workload.toml"
@@ -115,6 +116,7 @@ def _read_with_includes(folder: Path, file: str, files: dict[str, bytes]) -> Non
 def _check_seed(workload: Workload) -> None:
     path, schedule = workload.seed_path, workload.spec.schedule
     blocks = [block.name for block in find_blocks(workload.seed, str(path))]
+    check_marks(workload.seed, str(path))
     if schedule is None:
         return
     if blocks.count(SCHEDULE_BLOCK) != 1:
