@@ -56,6 +56,10 @@ def test_auto_takes_the_best_target(placing, cards, expected):
         (("shared-gpu", None, 9), (2, 32, 7), "at most 8 ranks"),
         (("gpu", None, 5), (2, 32, 7), "need 5 GPUs"),
         (("gpu", "pcie", 2), (2, 32, 7), "only to shared-gpu"),
+        (("gpu", None, 4, 2), (2, 32, 7), "the gpu target is one host"),
+        (("shared-gpu", "pcie", 4, 3), (2, 32, 7), "evenly over 3 nodes"),
+        (("shared-gpu", "pcie", 4, 1), (2, 32, 7), "at least two"),
+        (("shared-gpu", "hbm", 4, 2), (2, 30, 4), "needs 2.30.5"),
     ],
 )
 def test_an_impossible_target_is_refused(placing, version, words):

@@ -113,7 +113,7 @@ _PLACING = (
         "--nodes",
         type=click.IntRange(1, 64),
         metavar="N",
-        help="Emulate the ranks on this many nodes.  [default: the profile's]",
+        help="Spread the ranks over this many nodes, emulated or on a shared GPU.",
     ),
     click.option(
         "--profile",

@@ -26,7 +26,7 @@ from engine.evaluate.results import (
     RejectedError,
     Timing,
 )
-from engine.evaluate.target import Target
+from engine.evaluate.target import Target, shared_lacking
 from engine.space.directive import Backend
 from engine.space.readback import backends_used
 from engine.workload.load import Workload
@@ -44,11 +44,9 @@ class EmulatedCascade:
     ) -> None:
         profile = load_profile(placing.profile or DEFAULT_PROFILE)
         layout = choose_layout(placing, profile.ranks_per_node)
-        lacking = dict(profile.lacking)
-        if layout.nodes > 1:
-            lacking.setdefault(Backend.LSA, "LSA does not reach across nodes")
+        lacking = _lacking(profile, layout)
         self.workload = workload
-        self.target = Target("emulator", None, layout.ranks, (), lacking)
+        self.target = Target("emulator", None, layout.ranks, (), lacking, layout.nodes)
         self.profile = profile.model_copy(update={"ranks_per_node": layout.per_node})
         hardware = _hardware(profile, layout)
         self.key = MeasurementKey(
@@ -145,13 +143,17 @@ def choose_layout(placing: Placing, most_per_node: int | None = None) -> Layout:
         raise InputError("--link applies only to shared-gpu", remedy)
     if ranks > MOST_RANKS:
         raise InputError(f"the emulator holds at most {MOST_RANKS} ranks", "Use fewer --ranks.")
-    nodes = placing.nodes or -(-ranks // (most_per_node or ranks))
-    if ranks % nodes != 0:
-        raise InputError(
-            f"{ranks} ranks cannot be spread evenly over {nodes} nodes",
-            "Make --ranks a multiple of --nodes.",
-        )
-    return Layout(ranks, nodes)
+    return Layout(ranks, placing.node_count(-(-ranks // (most_per_node or ranks))))
+
+
+def _lacking(profile: Profile, layout: Layout) -> dict[Backend, str]:
+    lacking = dict(profile.lacking)
+    if layout.nodes == 1:
+        return lacking
+    if profile.name in ("shared-gpu-hbm", "shared-gpu-pcie"):  # as on the card that it models
+        on_card = shared_lacking(profile.name.rpartition("-")[2], layout.ranks, layout.nodes)
+        return {backend: lacking.get(backend, reason) for backend, reason in on_card.items()}
+    return {Backend.LSA: "LSA does not reach across nodes"} | lacking
 
 
 def _hardware(profile: Profile, layout: Layout) -> str:

@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle
+from math import gcd
 
 from engine.emulate.build import Program, build_workload
 from engine.emulate.run import MOST_RANKS, Limits, Report, Trial, run_all, with_cause
@@ -41,8 +42,8 @@ class Layout:
         return f"{ranks} on {nodes}"
 
     def with_ranks(self, ranks: int) -> "Layout":
-        """One node stays one, and ranks that were apart stay apart."""
-        return Layout(ranks, 1 if self.nodes == 1 else ranks)
+        """One node stays one. Several shrink until they divide the ranks, as NCCL's teams do."""
+        return Layout(ranks, 1 if self.nodes == 1 else ranks // gcd(self.per_node, ranks))
 
 
 class RaceCheck:

@@ -49,7 +49,7 @@ def open_gpu_cascade(
     """
     toolchain = find_toolchain()
     target = choose_target(placing, find_gpus(), toolchain.nccl)
-    layout, races = Layout(target.ranks, target.ranks if target.link == "pcie" else 1), None
+    layout, races = Layout(target.ranks, target.nodes), None
     if race_seed is not None:
         races = RaceCheck(
             Toolkit(default_cache()), workload, layout, race_seed, Limits(settings.timeout)

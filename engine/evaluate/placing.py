@@ -15,9 +15,19 @@ class Placing:
 
     @property
     def is_emulated(self) -> bool:
-        if self.target not in ("auto", "emulator") and (self.nodes or self.profile):
+        if self.target not in ("auto", "emulator") and self.profile:
             raise InputError(
-                "--nodes and --profile apply only to the emulator",
-                "Drop them, or use --target emulator.",
+                "--profile applies only to the emulator", "Drop it, or use --target emulator."
             )
-        return self.target == "emulator" or bool(self.nodes or self.profile)
+        if self.target == "auto":
+            return bool(self.profile or (self.nodes and not self.link))
+        return self.target == "emulator"
+
+    def node_count(self, usual: int) -> int:
+        nodes = self.nodes or usual
+        if self.ranks % nodes != 0:
+            raise InputError(
+                f"{self.ranks} ranks cannot be spread evenly over {nodes} nodes",
+                "Make --ranks a multiple of --nodes.",
+            )
+        return nodes

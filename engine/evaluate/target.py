@@ -25,6 +25,7 @@ class Target:
     ranks: int
     gpus: tuple[Gpu, ...]
     lacking: Lacking
+    nodes: int = 1  # each has an equal run of consecutive ranks, and LSA stays within it
 
     @property
     def shared(self) -> bool:
@@ -36,7 +37,11 @@ class Target:
 
     @property
     def hardware(self) -> str:
-        return self.gpus[0].name if self.shared else f"{self.ranks} x {self.gpus[0].name}"
+        card = self.gpus[0].name
+        if not self.shared:
+            return f"{self.ranks} x {card}"
+        is_usual = self.nodes == _usual_nodes(self.link, self.ranks)
+        return card if is_usual else f"{card} ({self.nodes}-node layout)"
 
     @property
     def most_ranks(self) -> int:
@@ -55,8 +60,10 @@ class Target:
         env |= {"NCCL_MULTI_RANK_GPU_ENABLE": "1", "NCCL_SOCKET_IFNAME": "lo"}
         if plugin:
             env |= {"NCCL_RMA_PLUGIN": str(plugin), "CUCO_LOOPBACK_LINK": str(self.link)}
-        if self.link == "pcie":  # each rank is a node of its own, and only GIN joins them
-            env |= {"NCCL_LSA_TEAM_SIZE": "1", "NCCL_RMA_DISABLE": "1"}
+        if self.link == "pcie" or self.nodes > 1:
+            # NCCL takes the greatest common divisor of this and a communicator's size, so it suits
+            # the check on another rank count too. Only GIN joins the nodes.
+            env |= {"NCCL_LSA_TEAM_SIZE": str(self.ranks // self.nodes), "NCCL_RMA_DISABLE": "1"}
         return env
 
 
@@ -65,7 +72,13 @@ def choose_target(placing: Placing, gpus: list[Gpu], nccl: Library) -> Target:
     if name == "auto":
         name = "gpu" if len(gpus) >= ranks and link is None else "shared-gpu"
     if name == "shared-gpu":
-        return _shared(link or "hbm", ranks, gpus[0], nccl)
+        nodes = placing.node_count(_usual_nodes(link, ranks))
+        return _shared(link or "hbm", ranks, nodes, gpus[0], nccl)
+    if placing.nodes:
+        raise InputError(
+            "--nodes applies only to shared-gpu and the emulator; the gpu target is one host",
+            "Drop it, or use --target shared-gpu.",
+        )
     if link is not None:
         raise InputError(
             "--link applies only to shared-gpu", "Drop it, or use --target shared-gpu."
@@ -78,8 +91,30 @@ def choose_target(placing: Placing, gpus: list[Gpu], nccl: Library) -> Target:
     return _separate(ranks, gpus, nccl)
 
 
-def _shared(link: str, ranks: int, gpu: Gpu, nccl: Library) -> Target:
-    needed = LOOPBACK_NCCL if link == "pcie" else SHARED_GPU_NCCL
+def shared_lacking(link: str, ranks: int, nodes: int) -> dict[Backend, str]:
+    """What the layout of a shared GPU rules out."""
+    if link == "pcie":
+        legal = (Backend.GIN, Backend.HYBRID) if 1 < nodes < ranks else (Backend.GIN,)
+        reason = "on the pcie link only GIN crosses the slow path"
+        return {backend: reason for backend in Backend if backend not in legal}
+    if nodes == 1:
+        return {}
+    return {
+        Backend.LSA: "LSA does not reach across nodes",
+        Backend.COPY_ENGINE: "on a shared GPU, one-sided host calls do not reach across nodes",
+    }
+
+
+def _usual_nodes(link: str | None, ranks: int) -> int:
+    return ranks if link == "pcie" else 1
+
+
+def _shared(link: str, ranks: int, nodes: int, gpu: Gpu, nccl: Library) -> Target:
+    if link == "pcie" and nodes == 1 < ranks:
+        raise InputError(
+            "the pcie link joins nodes, so it needs at least two", "Raise --nodes, or drop it."
+        )
+    needed = LOOPBACK_NCCL if link == "pcie" or nodes > 1 else SHARED_GPU_NCCL
     if nccl.version < needed:
         raise VersionError(
             f"{nccl.binary} is NCCL {dotted(nccl.version)}, and shared-gpu on {link} needs "
@@ -90,14 +125,11 @@ def _shared(link: str, ranks: int, gpu: Gpu, nccl: Library) -> Target:
         raise InputError(
             f"one GPU holds at most {MAX_SHARED_RANKS} ranks", "Use fewer --ranks, or --target gpu."
         )
-    lacking: Lacking = {}
-    if link == "pcie":
-        reason = "on the pcie link only GIN crosses the slow path"
-        lacking = {backend: reason for backend in Backend if backend is not Backend.GIN}
-    elif nccl.version < LOOPBACK_NCCL:
+    lacking = shared_lacking(link, ranks, nodes)
+    if nccl.version < LOOPBACK_NCCL:
         reason = f"GIN on a shared GPU needs NCCL {dotted(LOOPBACK_NCCL)} or later"
         lacking = dict.fromkeys((Backend.GIN, Backend.HYBRID), reason)
-    return Target("shared-gpu", link, ranks, (gpu,), lacking)
+    return Target("shared-gpu", link, ranks, (gpu,), lacking, nodes)
 
 
 def _separate(ranks: int, gpus: list[Gpu], nccl: Library) -> Target:
