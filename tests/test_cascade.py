@@ -1,5 +1,6 @@
 """The referee's side of the cascade, against worker processes that cheat in known ways."""
 
+import json
 import re
 import threading
 import time
@@ -17,6 +18,7 @@ from engine.evaluate.cascade import Cascade
 from engine.evaluate.checks import SeedError
 from engine.evaluate.pool import WorkerPool
 from engine.evaluate.results import Limit, Timing
+from engine.evaluate.stopwatch import STAGE_LOG
 from engine.evaluate.target import Target
 from engine.space.directive import Backend
 from engine.workload.load import load_workload
@@ -94,6 +96,15 @@ def test_a_cheat_is_rejected(cascade, behaviour, kind, words):
     assert outcome.failure.kind == kind
     assert words in outcome.failure.message
     assert outcome.score is None
+
+
+def test_each_evaluation_logs_its_stages(cascade, tmp_path, monkeypatch):
+    monkeypatch.setenv(STAGE_LOG, str(log := tmp_path / "stages"))
+    cascade.evaluate("honest")
+    cascade.evaluate("cached")
+    passed, failed = (json.loads(line)["seconds"].keys() for line in log.read_text().splitlines())
+    assert {"build", "worker", "load", "verify", "compare"} <= failed
+    assert passed - failed == {"set-up", "measure"}
 
 
 def test_a_crash_keeps_its_log(cascade):

@@ -40,6 +40,21 @@ def test_non_finite_fails_even_if_the_reference_agrees(value):
     assert difference(bf16(VALUES), with_element(5, value), 0.01)
 
 
+@pytest.mark.parametrize("tolerance", [0, 0.005, 2**-7, 0.016, 0.04, 0.5])
+@pytest.mark.parametrize("apart", [-17, -3, -1, 1, 2, 3, 6, 16, 17, 0x8000])
+@pytest.mark.parametrize("usual", [0, 0x3000])
+def test_comparing_bits_gives_the_verdict_that_comparing_values_does(tolerance, apart, usual):
+    """Every pair of finite numbers that far apart, among equal ones that set the floor."""
+    bits = np.arange(1 << 16)
+    pairs = np.stack([(bits + apart) % (1 << 16), bits]).astype(np.uint16)
+    pairs = pairs[:, ((pairs & 0x7FFF) < 0x7F80).all(axis=0)]
+    padded = np.full((2, 3 * pairs.shape[1] + (1 << 19)), usual, np.uint16)
+    padded[:, 1 : 3 * pairs.shape[1] : 3] = pairs  # where the floor's sample does not fall
+    got, wanted = (Tensor("bf16", each) for each in padded)
+    by_values = difference(Tensor("f32", got.values()), wanted, tolerance)
+    assert difference(got, wanted, tolerance) == by_values
+
+
 def test_the_bound_follows_the_outputs_scale():
     tiny = VALUES * np.float32(1e-9)
     assert difference(bf16(np.zeros_like(tiny)), bf16(tiny), 0.01)

@@ -102,8 +102,8 @@ class EmulatedCascade:
         self.limit = Limit(alone, times[fastest], fastest)
         return self.limit
 
-    def trace(self, source: str) -> Trace:
-        return self._traced(source).trace
+    def trace(self, source: str, primed: bool = False) -> Trace:
+        return self._traced(source, primed).trace
 
     def model(self, source: str, primed: bool = False) -> Timing:
         ms = simulate(self._traced(source, primed).trace, self.profile).ms

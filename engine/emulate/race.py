@@ -1,5 +1,6 @@
 """The race check of a workload's candidates, against the seed's outputs."""
 
+import os
 import random
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
@@ -22,7 +23,7 @@ _STEPS = 3  # so that a buffer is reused, and a pair of them is too
 # Most races show under any schedule. So small shapes share the eight, and the first shape, which
 # is the largest, gets two. In each half the first rank and the last both get to lag.
 _HALVES: list[tuple[int, ...]] = [(0, 1, 4, 7), (2, 3, 5, 6)]
-_CANDIDATES_AT_ONCE = 2
+_CANDIDATES_AT_ONCE = max(2, len(os.sched_getaffinity(0)) // 4)
 
 
 @dataclass(frozen=True)

@@ -76,7 +76,10 @@ class Builder:
     def _start(self, job: _Job, ours: bool) -> Future[Path]:
         identity = repr((self.toolchain, self._command(job), _files(job)))
         key = hashlib.sha256(identity.encode()).hexdigest()[:32]
-        if key not in self._started:
+        if key not in self._started and (self._folder / key).exists():
+            self._started[key] = Future()  # it need not queue behind builds
+            self._started[key].set_result(self._folder / key)
+        elif key not in self._started:
             self._started[key] = self._pool.submit(self._build, job, self._folder / key, ours)
         return self._started[key]
 

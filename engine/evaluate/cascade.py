@@ -23,6 +23,7 @@ from engine.evaluate.results import (
     RejectedError,
 )
 from engine.evaluate.statistics import measurement, summarise
+from engine.evaluate.stopwatch import Stopwatch
 from engine.evaluate.target import Target
 from engine.evaluate.worker import Case, Worker
 from engine.space.directive import Backend
@@ -45,7 +46,7 @@ class Cascade:
         settings: MeasureSettings,
         races: RaceCheck | None = None,
     ) -> None:
-        self._races = races
+        self._races, self.stopwatch = races, Stopwatch()
         self._seed_is_unchecked = False
         self.workload, self.target = workload, target
         self.key = MeasurementKey(
@@ -84,30 +85,48 @@ class Cascade:
 
     def adopt_seed(self) -> Outcome:
         """Makes the seed the reference and, where it is ranked, the baseline."""
+        seed = self.workload.seed
         try:
-            flags = self._check_for_races(self.workload.seed)
-            with self.pool.turn():
-                self._reference = self.load(self.workload.seed)
-                self._try_reference()
-                self.referee = Referee(self._reference, self.workload.spec.tolerances())
-                # A seed that disagrees with a second copy of itself cannot judge others.
-                with self.loaded(self.workload.seed, trusted=True) as twin:
-                    self._verify(twin, self._checks)
-                    self.referee.check_once(twin, self.case)
-                if backends_used(self.workload.seed).keys() & self.target.lacking.keys():
-                    # On the slow link its host calls would take a short cut.
-                    return Outcome(flags=flags)
-                return Outcome(None, flags, [self._adopt_baseline(self._reference)])
+            with self.stopwatch.work("seed"):
+                self.prepare(seed)
+                self._built(seed)
+                with self.pool.turn():  # the race check goes on meanwhile
+                    self.warm(2)
+                flags = self._check_for_races(seed)
+                with self.pool.turn():
+                    self.adopt_reference()
+                    self._check_seed()
+                    return Outcome(None, flags, self.time_seed())
         except RejectedError as error:
             raise SeedError(self.workload, error) from None
+
+    def adopt_reference(self) -> None:
+        """Call it during a turn. It checks nothing, so alone it suits a seed that has passed."""
+        self._reference = self.load(self.workload.seed)
+        self.referee = Referee(self._reference, self.workload.spec.tolerances(), self.stopwatch)
+
+    def time_seed(self) -> list[Measurement]:
+        """Call it during a turn. On the slow link its host calls would take a short cut."""
+        if backends_used(self.workload.seed).keys() & self.target.lacking.keys():
+            return []
+        return [self._adopt_baseline(self._reference)]
+
+    def warm(self, workers: int) -> None:
+        """Call it during a turn. Starts that many side by side, for the loads that follow."""
+        with self.stopwatch.stage("build"):
+            for own in filter(None, (self._harness, self._plugin)):
+                own.result()
+        with self.stopwatch.stage("worker"):
+            self.pool.warm(workers)
 
     def verify(self, source: str) -> Outcome:
         """It is not timed, so it may use host calls on any link."""
         try:
-            flags = self._check_for_races(source)
-            with self.pool.turn(), self.loaded(source) as worker:
-                self._verify(worker, self._checks)
-                self.referee.check_once(worker, self.case)
+            with self.stopwatch.work("candidate"):
+                flags = self._check_for_races(source)
+                with self.pool.turn(), self.loaded(source) as worker:
+                    self._verify(worker, self._checks)
+                    self.referee.check_once(worker, self.case)
             return Outcome(flags=flags)
         except RejectedError as error:
             return error.outcome()
@@ -115,6 +134,10 @@ class Cascade:
     def evaluate(self, source: str, to_beat: float | None = None, trusted: bool = False) -> Outcome:
         """The first program to pass becomes the baseline, if the seed is not. One that scores
         above `to_beat` is measured again, and the second measurement stands."""
+        with self.stopwatch.work("candidate"):
+            return self._evaluate(source, to_beat, trusted)
+
+    def _evaluate(self, source: str, to_beat: float | None, trusted: bool) -> Outcome:
         outcome = Outcome()
         try:
             check_backends(source, self.target)
@@ -135,26 +158,30 @@ class Cascade:
 
     def measure_limit(self, compute: str, exchanges: Mapping[Backend, str]) -> Limit:
         """Transports are tried until one beats the compute, since none can then lower the limit."""
-        with self.pool.turn():
+        with self.stopwatch.work("limit"):
             alone = self._time_probe(compute)
             times = {}
             for backend, source in exchanges.items():
                 times[backend] = self._time_probe(source)
                 if median(times[backend]) <= median(alone):
                     break
+                for other in exchanges.values():  # all may be needed now, so build them at once
+                    self.prepare(other, is_probe=True)
         fastest = min(times, key=lambda backend: median(times[backend]))
         self.limit = Limit(summarise(alone), summarise(times[fastest]), fastest)
         return self.limit
 
     def load(self, source: str, trusted: bool = False) -> Worker:
         """Call it during a turn. The worker lives until it is retired or the cascade closes."""
-        library = self._builder.candidate(self.workload, source).result()
+        library = self._built(source)
         if trusted and self._reusable:
             worker, self._reusable = self._reusable, None
         else:
-            worker = self.pool.take()
+            with self.stopwatch.stage("worker"):
+                worker = self.pool.take()
         try:
-            worker.load(library)
+            with self.stopwatch.stage("load"):
+                worker.load(library)
         except RejectedError:
             self.pool.retire(worker)
             raise
@@ -168,7 +195,8 @@ class Cascade:
         try:
             yield worker
             if trusted and worker is not self._baseline and worker.programs < _PROGRAMS_PER_WORKER:
-                worker.release(self.case)
+                with self.stopwatch.stage("load"):
+                    worker.release(self.case)
                 self._reusable = worker
         except RejectedError as error:
             error.log = error.log or worker.process.log()
@@ -177,14 +205,19 @@ class Cascade:
             if worker not in (self._baseline, self._reusable):
                 self.pool.retire(worker)
 
+    def _built(self, source: str) -> Path:
+        with self.stopwatch.stage("build"):
+            return self._builder.candidate(self.workload, source).result()
+
     def _check_for_races(self, source: str) -> list[Finding]:
         """Raises what it finds. If the emulator cannot tell, returns a flag that says why."""
         self.prepare(source)
-        self._builder.candidate(self.workload, source).result()
+        self._built(source)
         is_seed = source == self.workload.seed
         try:
             if self._races:
-                self._races.check(source)
+                with self.stopwatch.stage("race check"):
+                    self._races.check(source)
         except MachineError as error:
             return [Finding("unchecked", f"no race check: {error}")]
         except RejectedError as error:
@@ -197,6 +230,14 @@ class Cascade:
             return [Finding("unchecked", f"no race check: {error}", error.finding.line)]
         return []
 
+    def _check_seed(self) -> None:
+        with self.stopwatch.stage("reference"):
+            self._try_reference()
+        # A seed that disagrees with a second copy of itself cannot judge others.
+        with self.loaded(self.workload.seed, trusted=True) as twin:
+            self._verify(twin, self._checks)
+            self.referee.check_once(twin, self.case)
+
     def _try_reference(self) -> None:
         """Its first run of each case is here, where a failure is still the seed's own."""
         for case in (*self._checks, self.case):
@@ -208,11 +249,13 @@ class Cascade:
 
     def _verify(self, worker: Worker, cases: list[Case]) -> None:
         for case in cases:
-            self.referee.verify(worker, case)
-            worker.release(case)
+            with self.stopwatch.stage("verify"):
+                self.referee.verify(worker, case)
+                worker.release(case)
 
     def _measure(self, worker: Worker, outcome: Outcome, to_beat: float | None) -> None:
-        self.referee.check_once(worker, self.case)  # its set-up need not have the GPU alone
+        with self.stopwatch.stage("set-up"):  # which need not have the GPU alone
+            self.referee.check_once(worker, self.case)
         if self._baseline is None:
             outcome.measurements.append(self._adopt_baseline(worker))
             return
@@ -254,9 +297,11 @@ class Cascade:
             return measurement(*self.referee.race(entrants, self.case, rounds))
 
     def _time_probe(self, source: str) -> list[float]:
-        with self.loaded(source, trusted=True) as worker:
-            for _ in range(2):  # a failure here is the description's, not the card's
-                worker.run(self.case, [0])
+        self._built(source)  # before the card is held
+        with self.pool.turn(), self.loaded(source, trusted=True) as worker:
+            with self.stopwatch.stage("set-up"):
+                for _ in range(2):  # a failure here is the description's, not the card's
+                    worker.run(self.case, [0])
             with self.pool.quiet():
                 entrants = [Entrant(worker, primed=True)]
                 return self.referee.race(entrants, self.case, 2 * self._settings.rounds + 1)[0]

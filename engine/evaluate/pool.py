@@ -55,9 +55,17 @@ class WorkerPool:
         finally:
             self._signal_spares(signal.SIGCONT)
 
-    def take(self) -> Worker:
+    def warm(self, count: int) -> None:
+        """Returns when the next `count` are ready. They start side by side."""
+        self._replenish(count)
+        ready = [self.take(replace=False) for _ in range(count)]
+        for worker in ready:
+            self._taken.remove(worker)
+        self._spares.extendleft(ready)
+
+    def take(self, replace: bool = True) -> Worker:
         try:
-            return self._next()
+            return self._next(replace)
         except RejectedError as error:
             failed = self._taken[-1]
             if not (failed.is_walled and failed.starts_without_walls(_START_SECONDS)):
@@ -69,7 +77,7 @@ class WorkerPool:
             self.retire(worker)
         self._spares.clear()
         try:
-            return self._next()
+            return self._next(replace)
         except RejectedError as error:
             cause = f"the harness starts on this GPU, but not inside the sandbox: {error}"
             raise MachineError(cause, REMEDY, error.log) from None
@@ -88,8 +96,8 @@ class WorkerPool:
             worker.process.kill()
         self._bury()
 
-    def _next(self) -> Worker:
-        self._replenish(self._wanted_spares + 1)
+    def _next(self, replace: bool) -> Worker:
+        self._replenish(1 + self._wanted_spares * replace)
         worker = self._spares.popleft()
         self._taken.append(worker)
         worker.await_ready(_START_SECONDS)

@@ -8,6 +8,7 @@ from statistics import median
 
 from engine.errors import MachineError
 from engine.evaluate.results import Finding, RejectedError
+from engine.evaluate.stopwatch import Stopwatch
 from engine.evaluate.tensors import difference
 from engine.evaluate.worker import Case, Round, Tensors, Worker
 
@@ -27,7 +28,10 @@ class Entrant:
 
 
 class Referee:
-    def __init__(self, reference: Worker, tolerances: Mapping[str, float]) -> None:
+    def __init__(
+        self, reference: Worker, tolerances: Mapping[str, float], stopwatch: Stopwatch | None = None
+    ) -> None:
+        self._stopwatch = stopwatch or Stopwatch()
         self._reference = reference
         self._tolerances = tolerances
 
@@ -46,7 +50,8 @@ class Referee:
     def race(self, entrants: Sequence[Entrant], case: Case, rounds: int) -> list[list[float]]:
         """Each entrant's times, the slowest rank's in each round. They take turns on one input."""
         for last_try in (False, True):
-            results = self._rounds(entrants, case, rounds)
+            with self._stopwatch.stage("measure"):
+                results = self._rounds(entrants, case, rounds)
             try:
                 _check_clocks(entrants, results)
                 break
@@ -103,9 +108,10 @@ class Referee:
                 f"rank {rank}'s '{name}' changed after the step's stream had drained {where}: "
                 "work was left on another stream or in flight",
             )
-        for got, wanted in zip(actual.outputs, expected.outputs, strict=True):
-            if problem := mismatch(got, wanted, self._tolerances):
-                raise _reject("mismatch", f"{problem} {where}")
+        with self._stopwatch.stage("compare"):
+            for got, wanted in zip(actual.outputs, expected.outputs, strict=True):
+                if problem := mismatch(got, wanted, self._tolerances):
+                    raise _reject("mismatch", f"{problem} {where}")
 
 
 def mismatch(actual: Tensors, expected: Tensors, tolerances: Mapping[str, float]) -> str | None:

@@ -88,14 +88,16 @@ class Worker:
             self.process = Process(command, env, folder, (*descriptors, *self._slots), box)
         finally:
             os.close(their_end)
-        self.programs = 0
+        self.programs, self._is_ready = 0, False
         self._unread = b""
         self._opened: dict[Case, tuple[int, list[Tensors]]] = {}
         self._ids = iter(range(1 << 30))
 
     def await_ready(self, timeout: float) -> None:
-        with self._thawed():
-            self._receive("ready", "start-up", timeout)
+        if not self._is_ready:
+            with self._thawed():
+                self._receive("ready", "start-up", timeout)
+        self._is_ready = True
 
     def starts_without_walls(self, timeout: float) -> bool:
         """Whether one like it can start outside the sandbox. It is given no program there."""
