@@ -1,9 +1,18 @@
-"""MoE candidates that are broken on purpose, each by a few edits to a correct one."""
+"""MoE candidates that are broken on purpose, each by a few edits to a correct one.
 
+    python -m benchmarks.faults
+
+It puts them through a GPU's stages, prints the findings as JSON, and fails if one got through.
+"""
+
+import json
+import sys
 from contextlib import closing
 from dataclasses import dataclass, field
 
 from engine.config import MeasureSettings
+from engine.errors import CucoError
+from engine.evaluate.build import default_cache
 from engine.evaluate.choose import open_gpu_cascade
 from engine.evaluate.placing import Placing
 from engine.propose.lowering import lower
@@ -145,3 +154,16 @@ def try_faults(cache):
         "missed": [n for n, f in failures.items() if not f or f.kind not in FAULTS[n].kinds],
         "after_the_hang": vars(after.failure) if after.failure else "verified",
     }
+
+
+def main():
+    try:
+        result = try_faults(default_cache)
+    except CucoError as error:
+        sys.exit(f"{error.cause}. {error.remedy}")
+    print(json.dumps(result, indent=2))
+    sys.exit(bool(result["missed"]) or result["after_the_hang"] != "verified")
+
+
+if __name__ == "__main__":
+    main()
