@@ -1,11 +1,13 @@
 """The race check of a workload's candidates, against the seed's outputs."""
 
+import os
 import random
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle
+from math import gcd
 
 from engine.emulate.build import Program, build_workload
 from engine.emulate.run import MOST_RANKS, Limits, Report, Trial, run_all, with_cause
@@ -21,7 +23,7 @@ _STEPS = 3  # so that a buffer is reused, and a pair of them is too
 # Most races show under any schedule. So small shapes share the eight, and the first shape, which
 # is the largest, gets two. In each half the first rank and the last both get to lag.
 _HALVES: list[tuple[int, ...]] = [(0, 1, 4, 7), (2, 3, 5, 6)]
-_CANDIDATES_AT_ONCE = 2
+_CANDIDATES_AT_ONCE = max(2, len(os.sched_getaffinity(0)) // 4)
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,8 @@ class Layout:
         return f"{ranks} on {nodes}"
 
     def with_ranks(self, ranks: int) -> "Layout":
-        """One node stays one, and ranks that were apart stay apart."""
-        return Layout(ranks, 1 if self.nodes == 1 else ranks)
+        """One node stays one. Several shrink until they divide the ranks, as NCCL's teams do."""
+        return Layout(ranks, 1 if self.nodes == 1 else ranks // gcd(self.per_node, ranks))
 
 
 class RaceCheck:
