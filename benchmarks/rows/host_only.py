@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from benchmarks.rows.knobs import knobs_of, retune
+from engine.propose.knobs import knobs_of, retune
 from engine.evaluate.choose import AnyCascade
 from engine.propose.coverage import design_space
 from engine.propose.lowering import lower

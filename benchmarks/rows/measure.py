@@ -11,7 +11,7 @@ from typing import Any
 from benchmarks.rows import search
 from benchmarks.rows.figures import PROBES, figures, link_bytes
 from benchmarks.rows.host_only import HostOnly, Program
-from benchmarks.rows.knobs import knobs_of
+from engine.propose.knobs import knobs_of
 from benchmarks.rows.row import Row
 from benchmarks.rows.timers import Card, Model
 from engine.errors import CucoError
