@@ -109,7 +109,7 @@ def test_builds_are_cached_by_content(builder, moe, build_cache):
     written = first.stat().st_mtime_ns
     with closing(Builder(builder.toolchain, "sm_90", build_cache)) as again:
         assert again.candidate(moe, moe.seed).result().stat().st_mtime_ns == written
-        edited = replace(moe, files=moe.files | {"projection.h": moe.files["projection.h"] + b"\n"})
+        edited = replace(moe, files=moe.files | {"own.h": b"\n"})
         assert again.candidate(edited, moe.seed).result() != first
 
 

@@ -72,7 +72,7 @@ def test_a_dirty_tree_is_left_exactly_as_it_was(repo, run):
     assert git("status", "--porcelain") == status
     assert git("diff", "--name-only", "HEAD", "cuco/s/best").split() == [
         f"workloads/moe/{name}"
-        for name in ("projection.h", "reference.py", "seed.cu", "workload.toml")
+        for name in ("reference.py", "seed.cu", "workload.toml")
     ]
 
 

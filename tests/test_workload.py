@@ -71,7 +71,7 @@ def test_a_bundled_name_means_the_repositorys_copy_if_there_is_one(folder, tmp_p
 def test_a_workload_can_be_named_by_its_files(folder):
     assert load_workload(str(folder / "seed.cu")) == load_workload(str(folder / "workload.toml"))
     with pytest.raises(InputError, match="is not the source"):
-        load_workload(str(folder / "projection.h"))
+        load_workload(str(folder / "reference.py"))
 
 
 def test_files_as_windows_saves_them_keep_their_frozen_bytes(folder, moe):

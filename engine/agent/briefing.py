@@ -41,6 +41,7 @@ _SUMMARY_SCHEMA = {
     "required": ["digest", "scratchpad", "recommendations"],
     "additionalProperties": False,
 }
+_GEMM_HEADER = "cuco_projection.h"
 _LONGEST_HEADER = 12_000
 _MODELLING = threading.Lock()  # calls that share a parent would each model its timeline
 
@@ -68,7 +69,9 @@ def _facts(store: Store) -> dict[str, Any]:
     hidden = (MANIFEST, workload.spec.source, workload.spec.reference)
     own = {name: decode(data) for name, data in workload.files.items() if name not in hidden}
     has_rows = re.search(r"cuco::(Rows|Buffer|Route|Plan)\b|\.buffer\(", workload.seed)
-    interface = ("cuco.h", "cuco_rows.h") if has_rows else ("cuco.h",)
+    interface = ["cuco.h", "cuco_rows.h"] if has_rows else ["cuco.h"]
+    if any(_GEMM_HEADER in text for text in (workload.seed, *own.values())):
+        interface.append(_GEMM_HEADER)
     return {
         "key": progress.key,
         "lacking": progress.lacking,

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "cuco.h"
-#include "projection.h"
+#include "cuco_projection.h"
 
 using bf16 = __nv_bfloat16;
 
@@ -81,7 +81,7 @@ struct State {
   int* order;  // the token in each row of `outgoing` and `returned`
   int* host_counts;
   bf16 *expert_input, *gate_up, *activated;
-  Projection project_up, project_down;
+  cuco::Projection project_up, project_down;
 };
 
 cuco::Route counts_route(const State&, int from, int) { return {from, from, 1}; }
@@ -202,13 +202,7 @@ __global__ void unsort_kernel(const bf16* returned, const int* order, const floa
   store(y + size_t(token) * hidden + column, values);
 }
 
-// cuBLAS plans for a whole GPU. A GEMM that finds one SM taken needs a second wave.
-void leave_sms(State& s, int count) {
-  int device, sms;
-  CUCO_CHECK(cudaGetDevice(&device));
-  CUCO_CHECK(cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, device));
-  s.prepare_gemms(std::max(sms / 2, sms - count));
-}
+void leave_sms(State& s, int count) { s.prepare_gemms(cuco::sms_leaving(count)); }
 
 void sort_tokens(State& s, cudaStream_t stream) {
   sort_kernel<<<s.ranks, kSortThreads, 0, stream>>>(s.expert, s.tokens, s.order,

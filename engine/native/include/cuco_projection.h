@@ -1,9 +1,23 @@
 // out[rows][width] = in[rows][depth] * weights[width][depth]^T in bf16, on tensor cores.
+// A workload that includes this needs `libraries = ["cublas"]`.
 #pragma once
 
 #include <cublasLt.h>
 
+#include <cstring>
+
 #include "cuco.h"
+
+namespace cuco {
+
+// How many SMs a GEMM should plan for, so that `spare` are left to communication. cuBLAS plans for
+// a whole GPU otherwise, and a GEMM that finds one SM taken needs a second wave.
+inline int sms_leaving(int spare) {
+  int device, sms;
+  CUCO_CHECK(cudaGetDevice(&device));
+  CUCO_CHECK(cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, device));
+  return std::max(sms / 2, sms - spare);
+}
 
 // cuBLAS loads a GEMM kernel when it first picks it, and loading waits for every running kernel.
 // In the middle of a step that deadlocks with a rank on the same GPU that is waiting for this
@@ -12,11 +26,14 @@ class Projection {
  public:
   using bf16 = __nv_bfloat16;
 
-  Projection(cuco::Context& context, int width, int depth, int most_rows)
+  Projection(Context& context, int width, int depth, int most_rows)
       : width(width),
         depth(depth),
         workspace(context.scratch<char>(kWorkspaceBytes)),
-        bands((most_rows + kBandRows - 1) / kBandRows) {
+        bands(bands_up_to(most_rows)) {
+    if (std::min({width, depth, most_rows}) < 1) {
+      throw std::invalid_argument("a GEMM needs at least one row and one column");
+    }
     const cublasOperation_t transpose = CUBLAS_OP_T;
     CUCO_CHECK(cublasLtCreate(&blas));
     CUCO_CHECK(cublasLtMatmulDescCreate(&product, CUBLAS_COMPUTE_32F, CUDA_R_32F));
@@ -35,24 +52,44 @@ class Projection {
   void prepare(int sms, const bf16* in, const bf16* weights, bf16* out) {
     CUCO_CHECK(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, &sms,
                                               sizeof sms));
-    for (size_t band = 0; band < bands.size(); ++band) {
-      bands[band].algorithm = best_for((band + 1) * kBandRows);
-      launch(bands[band].algorithm, in, weights, out, 1, nullptr);
+    for (auto band = bands.begin(); band != bands.end(); ++band) {
+      band->algorithm = best_for(band->most_rows);
+      const bool is_loaded = std::any_of(bands.begin(), band, [&](const Band& earlier) {
+        return std::memcmp(&earlier.algorithm, &band->algorithm, sizeof band->algorithm) == 0;
+      });
+      if (!is_loaded) launch(band->algorithm, in, weights, out, 1, nullptr);
     }
     CUCO_CHECK(cudaStreamSynchronize(nullptr));
   }
 
   void operator()(const bf16* in, const bf16* weights, bf16* out, int rows, cudaStream_t stream) {
-    launch(bands[(rows - 1) / kBandRows].algorithm, in, weights, out, rows, stream);
+    const auto band = std::find_if(bands.begin(), bands.end() - 1,
+                                   [&](const Band& each) { return rows <= each.most_rows; });
+    launch(band->algorithm, in, weights, out, rows, stream);
   }
 
  private:
-  static constexpr int kBandRows = 128;
+  static constexpr int kNarrowestBand = 128;
+  static constexpr int kBandsPerDoubling = 8;
   static constexpr size_t kWorkspaceBytes = 32 << 20;
 
   struct Band {
+    int most_rows;
     cublasLtMatmulAlgo_t algorithm;
   };
+
+  // Bands end at multiples of 128 rows up to 2048, of 256 up to 4096, of 512 up to 8192, and so
+  // on. That keeps set-up short, and a large GEMM within an eighth of the size planned for.
+  static std::vector<Band> bands_up_to(long most_rows) {
+    const long last = (most_rows + kNarrowestBand - 1) / kNarrowestBand * kNarrowestBand;
+    std::vector<Band> bands;
+    for (long edge = 0, step = kNarrowestBand; edge < last;) {
+      if (edge == 2 * kBandsPerDoubling * step) step *= 2;
+      edge = std::min(edge + step, last);
+      bands.push_back({static_cast<int>(edge), {}});
+    }
+    return bands;
+  }
 
   // To column-major cuBLAS, a row-major matrix is its own transpose.
   struct Matrix : cublasLtMatrixLayoutOpaque_t {
@@ -92,3 +129,5 @@ class Projection {
   cublasLtHandle_t blas;
   cublasLtMatmulDesc_t product;
 };
+
+}  // namespace cuco
