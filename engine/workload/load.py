@@ -2,14 +2,16 @@
 
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from engine.errors import InputError, choices
 from engine.resources import bundled
 from engine.tomlfile import parse_toml, read_bytes, read_toml
 from engine.workload.blocks import decode, find_blocks
-from engine.workload.spec import Spec
+from engine.workload.shapes import parse_shape
+from engine.workload.spec import Shape, Spec
 
 MANIFEST = "workload.toml"
 SCHEDULE_BLOCK = "schedule"
@@ -23,6 +25,7 @@ class Workload:
     folder: Path
     spec: Spec
     files: dict[str, bytes]  # by path within the folder
+    overrides: Shape = field(default_factory=dict)  # what `--shape` has set in `spec.shape`
 
     @property
     def seed(self) -> str:
@@ -31,6 +34,15 @@ class Workload:
     @property
     def seed_path(self) -> Path:
         return self.folder / self.spec.source
+
+    def with_shape(self, texts: Sequence[str]) -> "Workload":
+        """Each text is one `--shape`. It is as if [shape] had been edited: check shapes keep
+        their own numbers, and take the others from it."""
+        return self.overridden(parse_shape(self.spec, texts))
+
+    def overridden(self, values: Shape) -> "Workload":
+        spec = self.spec.model_copy(update={"shape": self.spec.shape | values})
+        return replace(self, spec=spec, overrides=self.overrides | values)
 
 
 def bundled_names() -> list[str]:

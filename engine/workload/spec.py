@@ -12,6 +12,7 @@ from engine.workload.stages import Name, Schedule
 MAX_RANKS = 64  # kMaxRanks in cuco_rows.h
 
 Shape = dict[str, int | float]
+Preset = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:-]*$")]
 Ranks = Annotated[int, Field(ge=1, le=MAX_RANKS)]
 Number = Annotated[
     Annotated[StrictInt, Tag("<Whole>")] | Annotated[StrictFloat, Tag("<Real>")],
@@ -66,6 +67,7 @@ class Spec(Table):
     check_ranks: Ranks | None = None
     libraries: tuple[Literal["cublas"], ...] = ()
     shape: dict[Name, Number] = Field(default_factory=dict)
+    shapes: dict[Preset, dict[Name, Number]] = Field(default_factory=dict)
     check: tuple[dict[Name, CheckValue], ...] = ()
     outputs: dict[str, Output] = Field(default_factory=dict)
     emulator: Emulator = Emulator()
@@ -77,6 +79,7 @@ class Spec(Table):
             "a [[check]]": self.check,
             "an [[emulator.check]]": self.emulator.check,
             "[emulator.widths]": (self.emulator.widths,),
+            **{f"[shapes.{name}]": (preset,) for name, preset in self.shapes.items()},
         }
         for user, tables in users.items():
             for name in (name for table in tables for name in table if name not in self.shape):
