@@ -14,6 +14,8 @@ from engine.resources import bundled
 from engine.session.calls import Call
 from engine.session.records import Candidate, Event, Operator, Origin, Status
 from engine.session.store import Store
+from engine.workload.shapes import shape_text
+from engine.workload.spec import Shape
 
 # A field whose value is None is left out.
 Fields = list[tuple[str, object]]
@@ -43,9 +45,10 @@ _OPERATORS = {
 _REFUSAL = "the model refused"  # how the engine begins the reason
 
 
-def placing(key: MeasurementKey) -> str:
+def placing(key: MeasurementKey, overrides: Shape) -> str:
     link = f", {key.link} link" if key.link else ""
-    return f"{key.target}{link}, {key.ranks} rank{'s' * (key.ranks != 1)} on {key.hardware}"
+    shape = f", with {shape_text(overrides)}" if overrides else ""
+    return f"{key.target}{link}, {key.ranks} rank{'s' * (key.ranks != 1)} on {key.hardware}{shape}"
 
 
 def finding(value: Finding) -> str:
@@ -126,7 +129,7 @@ def details(candidate: Candidate, store: Store) -> Fields:
         ("rationale", candidate.rationale or None),
         ("time", measured and f"{measured.timing}, {key.timing}"),
         ("speed-up", measured and f"{measured.score:.2f}x over the baseline"),
-        ("target", placing(key)),
+        ("target", placing(key, store.setup.shape)),
         ("toolchain", key.toolchain),
         ("sandbox", progress.unsandboxed and f"not sandboxed: {progress.unsandboxed}"),
         ("commit", candidate.commit),
@@ -153,7 +156,11 @@ def commands(candidate: Candidate, store: Store) -> list[str]:
     setup, key = store.setup, store.progress().key
     file = f"candidate-{candidate.id}{PurePath(setup.source).suffix}"
     flags = vars(setup.placing) if setup.placing else {"target": key.target, "link": key.link}
-    flags = flags | {"ranks": key.ranks, "seed": setup.seed}
+    flags = flags | {
+        "ranks": key.ranks,
+        "shape": shape_text(setup.shape) or None,
+        "seed": setup.seed,
+    }
     options = [f"--{name}={value}" for name, value in flags.items() if value is not None]
     lines = [
         f"cuco show {candidate.id} --session {setup.name} --source > {shlex.quote(file)}",

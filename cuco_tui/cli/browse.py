@@ -31,6 +31,7 @@ def _status_json(store: "Store") -> dict[str, Any]:
         "target": progress.key.target,
         "link": progress.key.link,
         "ranks": progress.key.ranks,
+        "shape": progress.key.shape,
         "hardware": progress.key.hardware,
         "timing": progress.key.timing,
         "candidates": store.count(),
@@ -103,7 +104,7 @@ def list_candidates(everything: bool, session: str | None, as_json: bool) -> Non
         return
     wide = output.console().width >= views.WIDE
     output.print_table(views.candidate_table(candidates, store, wide))
-    output.print_fields([("timing", f"{key.timing}; {describe.placing(key)}")])
+    output.print_fields([("timing", f"{key.timing}; {describe.placing(key, store.setup.shape)}")])
 
 
 @click.command()

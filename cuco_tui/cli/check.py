@@ -27,6 +27,7 @@ _PROGRAM_RANKS = 2
 class _Request:
     workload: str
     file: Path | None
+    shape: tuple[str, ...]
     target: str
     link: str | None
     ranks: int | None
@@ -64,6 +65,7 @@ class _Result:
 @click.command(short_help="Check one source for races, verify it and time it.")
 @click.argument("workload", metavar="WORKLOAD|PROGRAM.cu")
 @click.argument("file", required=False, type=click.Path(path_type=Path))
+@options.shape
 @options.placing
 @click.option(
     "--seed",
@@ -117,8 +119,10 @@ def _check_program(request: _Request, path: Path) -> _Result:
 
     if request.target not in ("auto", "emulator"):
         raise click.UsageError("A program with its own main runs only on --target emulator.")
-    if request.file or request.build_only or request.max_ms or request.profile:
-        raise click.UsageError("FILE, --build-only, --max-ms and --profile need a workload.")
+    if request.file or request.build_only or request.max_ms or request.profile or request.shape:
+        raise click.UsageError(
+            "FILE, --build-only, --max-ms, --shape and --profile need a workload."
+        )
     if b"CUCO_WORKLOAD" in read_bytes(path):
         raise InputError(
             f"{path} is a workload's source, and has no main function",
@@ -151,7 +155,7 @@ def _check_workload(request: _Request) -> _Result:
         raise click.UsageError("-D, -I and --arg are for a program with its own main.")
     project = Project.find_if_any()
     root, cache = (project.root, project.cache) if project else (None, default_cache)
-    loaded = load_workload(request.workload, root)
+    loaded = load_workload(request.workload, root).with_shape(request.shape)
     source = decode(read_bytes(request.file)) if request.file else loaded.seed
     with _judging(request.file or loaded.seed_path) as result:
         if frozen := judge.frozen_text_finding(loaded, source, str(request.file)):
@@ -164,7 +168,7 @@ def _check_workload(request: _Request) -> _Result:
             with closing(open_cascade(loaded, placing, settings, cache, seed)) as cascade:
                 outcome = judge.run_and_judge(cascade, source)
             result.outcome = judge.hold_to(outcome, request.max_ms) if request.max_ms else outcome
-            result.key, result.where = cascade.key, describe.placing(cascade.key)
+            result.key, result.where = cascade.key, describe.placing(cascade.key, loaded.overrides)
     return result
 
 

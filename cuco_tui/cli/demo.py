@@ -41,7 +41,7 @@ def demo(context: click.Context, /, **flags: object) -> None:
     context.meta[control.MOVED] = go_there = f"cd {shlex.quote(str(folder))} && "
     try:
         with chdir(folder):
-            context.invoke(run, workload="moe", pins=(), **flags)
+            context.invoke(run, workload="moe", shape=(), pins=(), **flags)
     finally:
         click.echo(f"\nTo explore: {go_there}cuco", err=True)
 

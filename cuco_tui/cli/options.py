@@ -29,6 +29,12 @@ class Positive(click.ParamType[float]):
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 session = click.option("--session", metavar="NAME", help="The session.  [default: the newest]")
 candidate_id = click.argument("number", metavar="ID", type=int)
+shape = click.option(
+    "--shape",
+    metavar="PRESET|NAME=VALUE",
+    multiple=True,
+    help="Override numbers of the workload's [shape]; repeatable.",
+)
 REVIEW = click.Choice(["none", "directives", "diffs"], case_sensitive=False)
 
 _BUDGETS = (

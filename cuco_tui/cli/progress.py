@@ -38,7 +38,8 @@ class LiveProgress(Observer):
         self._store = store
         self._count()
         key = store.progress().key
-        self._print(plain(f"{store.setup.name}: {describe.placing(key)}; times are {key.timing}"))
+        where = describe.placing(key, store.setup.shape)
+        self._print(plain(f"{store.setup.name}: {where}; times are {key.timing}"))
         if (account := Account.of(store)).models:
             self._print(plain(f"model: {account.models}; {account.brief()}"))
         resumes = (each.id for each in store.journal.events() if each.kind == "resume")

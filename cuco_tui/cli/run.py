@@ -10,6 +10,7 @@ from cuco_tui.cli import control, options
 @click.command(short_help="Search for a faster version of a workload.")
 @click.argument("workload")
 @click.option("--session", metavar="NAME", help="A name for it.  [default: WORKLOAD-1, -2, ...]")
+@options.shape
 @options.placing
 @options.budgets
 @options.model
@@ -23,6 +24,7 @@ from cuco_tui.cli import control, options
 def run(
     workload: str,
     session: str | None,
+    shape: tuple[str, ...],
     target: str,
     link: str | None,
     ranks: int | None,
@@ -35,7 +37,7 @@ def run(
     budget: float | None,
     **settings: Any,
 ) -> None:
-    """Search for a faster version of WORKLOAD, a bundled name (moe) or a folder.
+    """Search for a faster version of WORKLOAD, a bundled name such as moe, or a folder.
 
     Each verified candidate is committed; the branch cuco/SESSION/best points at the fastest. Your
     working tree, index and HEAD are not touched.
@@ -53,7 +55,7 @@ def run(
     from engine.workload.load import load_workload
 
     manner, project = control.choose_manner(headless, detach), Project.find()
-    loaded = load_workload(workload, project.root)
+    loaded = load_workload(workload, project.root).with_shape(shape)
     flags = options.model_flags(settings)
     config = load_config(project.root, budget_usd=budget, **settings)
     config = config.model_copy(update={"model": flags.apply(config.model)})

@@ -76,7 +76,7 @@ def summary(store: Store, progress: Progress) -> Fields:
         ("session", f"{setup.name} ({setup.workload}, --seed {setup.seed})"),
         ("state", f"{progress.state}: {doing}" if doing else progress.state),
         ("remedy", controls.halt_remedy or None),
-        ("target", placing(progress.key)),
+        ("target", placing(progress.key, setup.shape)),
         ("sandbox", progress.unsandboxed and f"not sandboxed: {progress.unsandboxed}"),
         ("timing", progress.key.timing),
         ("candidates", f"{counts.total()} of {controls.candidates}: {tally}"),

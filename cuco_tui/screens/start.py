@@ -26,6 +26,7 @@ from engine.session.project import Project
 from engine.workload.load import bundled_names, load_workload
 
 _DEFAULT = "default"
+_FIRST = "moe"
 _NO_MODEL = "none: rules write each candidate"
 
 
@@ -50,7 +51,8 @@ class StartScreen(Screen[None]):
         own = ", ".join(config.model.models)
         known = () if config.model.provider == "command" else LIST_PRICES
         self._model = Choice(list(dict.fromkeys(filter(None, (_NO_MODEL, own, *known)))), own)
-        self._workload = Typed(names[0], f"a folder, or {', '.join(names)}", names)
+        self._workload = Typed(_FIRST, "a bundled name, or a folder", names)
+        self._shape = Typed("", "the workload's own; or a preset, or NAME=VALUE")
         self._target = Choice(["auto", "gpu", "shared-gpu", "emulator"])
         self._link = Choice([_DEFAULT])
         self._candidates = Typed(str(search.candidates))
@@ -70,6 +72,7 @@ class StartScreen(Screen[None]):
             yield Field("Candidates", self._candidates)
             yield Field("Dollars", self._usd)
             yield Field("Review", self._review)
+            yield Field("Shape", self._shape)
             yield self._outcome
         self._doctor.border_title = "This machine"
         yield self._doctor
@@ -140,6 +143,7 @@ class StartScreen(Screen[None]):
             check_priced(model)
         config = config.model_copy(update={"model": model})
         workload = load_workload(self._workload.value.strip(), root)
+        workload = workload.with_shape(self._shape.value.split())
         joined, profile = (link if target == name else None for name in ("shared-gpu", "emulator"))
         placing = Placing(target, joined, workload.spec.ranks, profile=profile)
         request = Request(workload, placing, config, secrets.randbelow(10**6), {})

@@ -153,7 +153,8 @@ def _targets(now: Snapshot) -> Iterator[Text]:
     short = f"{key.target} {key.link}" if key.link else key.target
     is_bare = bool(now.progress.unsandboxed)
     bare = Text.assemble(("not sandboxed" * is_bare, theme.ORANGE), (" · " * is_bare, theme.MUTED))
-    for place in (describe.placing(key), f"{short}, {key.ranks} ranks", short, key.link or short):
+    in_full = (describe.placing(key, shape) for shape in (now.setup.shape, {}))
+    for place in (*in_full, f"{short}, {key.ranks} ranks", short, key.link or short):
         yield Text.assemble(bare, one_line(f"{place} · ", theme.MUTED), label)
     if is_bare:
         yield bare + label

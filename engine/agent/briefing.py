@@ -30,6 +30,7 @@ from engine.space.presets import PRESETS
 from engine.templates import templates_in
 from engine.workload.blocks import decode, find_blocks
 from engine.workload.load import MANIFEST
+from engine.workload.shapes import shape_text
 
 _SUMMARY_SCHEMA = {
     "type": "object",
@@ -79,6 +80,7 @@ def _facts(store: Store) -> dict[str, Any]:
         "limits": LIMITS,
         "has_rules": workload.spec.schedule is not None,
         "manifest": decode(workload.files[MANIFEST]),
+        "overrides": shape_text(workload.overrides),
         "interface": {name: (NATIVE / "include" / name).read_text() for name in interface},
         "headers": {name: evidence.clipped(text, _LONGEST_HEADER) for name, text in own.items()},
         "candidates": candidates,

@@ -11,7 +11,7 @@ from engine.clock.trace import Trace
 from engine.emulate.build import build_workload
 from engine.emulate.race import Layout, RaceCheck
 from engine.emulate.run import MOST_RANKS, Limits
-from engine.emulate.timing import Traced, trace_at_real_shape
+from engine.emulate.timing import Traced, check_real_shape, trace_at_real_shape
 from engine.emulate.toolkit import Toolkit
 from engine.errors import InputError
 from engine.evaluate.checks import SeedError, check_backends
@@ -68,7 +68,8 @@ class EmulatedCascade:
     def adopt_seed(self) -> Outcome:
         seed = self.workload.seed
         try:
-            self._races.check(seed)
+            program = self._races.check(seed)
+            check_real_shape(program, self.workload.spec, self._layout, self._limits)
             self._races.check_reference()
             if backends_used(seed).keys() & self.target.lacking.keys():
                 return Outcome()

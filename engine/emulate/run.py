@@ -52,6 +52,7 @@ class Trial:
     key: int = 0
     traced: bool = False
     primed: bool = False
+    shape_only: bool = False
 
 
 @dataclass
@@ -125,6 +126,7 @@ def _command(program: Program, trial: Trial, limits: Limits) -> list[str | Path]
         "library": program.library,
         "traced": int(trial.traced),
         "primed": int(trial.primed),
+        "shape_only": int(trial.shape_only),
         **vars(limits),
         **{
             n: getattr(trial, n)

@@ -7,7 +7,7 @@ from engine.clock.scaling import Probe, scale
 from engine.clock.trace import Trace
 from engine.emulate.build import Program
 from engine.emulate.race import Layout, raise_findings
-from engine.emulate.run import Limits, Trial, run_all
+from engine.emulate.run import Limits, Trial, run, run_all
 from engine.evaluate.worker import Tensors
 from engine.workload.spec import Spec
 
@@ -17,6 +17,14 @@ _STEPS = 2  # the first warms up
 class Traced(NamedTuple):
     trace: Trace
     outputs: list[Tensors]  # of the traced step, in each run
+
+
+def check_real_shape(program: Program, spec: Spec, layout: Layout, limits: Limits) -> None:
+    """No other run has the real widths, so a seed would get no chance to refuse them."""
+    trial = Trial(layout.ranks, layout.per_node, steps=1, shape=spec.shape, shape_only=True)
+    report = run(program, trial, limits)
+    if any(finding.kind == "shape" for finding in report.findings):
+        raise_findings(report, trial)
 
 
 def trace_at_real_shape(

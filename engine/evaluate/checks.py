@@ -9,6 +9,7 @@ from engine.evaluate.worker import Case
 from engine.space.directive import Backend
 from engine.space.readback import backends_used
 from engine.workload.load import MANIFEST, Workload
+from engine.workload.shapes import shape_text
 
 _STEPS_BACK_TO_BACK = 3
 
@@ -53,8 +54,18 @@ def check_outputs_declared(workload: Workload, declared: set[str]) -> None:
 class SeedError(InputError):
     def __init__(self, workload: Workload, error: RejectedError) -> None:
         self.outcome, finding = error.outcome(), error.finding
+        self.blames_the_request = finding.kind == "shape" and bool(workload.overrides)
+        if self.blames_the_request:
+            shape = shape_text(workload.overrides)
+            cause = f"{workload.name} refuses --shape {shape}: {finding.message}"
+            super().__init__(cause, "Choose another --shape.", error.log)
+            return
         where = f"{workload.seed_path}:{finding.line}" if finding.line else workload.seed_path
-        problems = {"build": "does not build", "unsupported": "cannot be run here"}
+        problems = {
+            "build": "does not build",
+            "unsupported": "cannot be run here",
+            "shape": "refuses a shape",
+        }
         problem = problems.get(finding.kind, "fails its own check")
         super().__init__(
             f"{where}: the seed {problem}: {finding.message}",

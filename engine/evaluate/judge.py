@@ -70,7 +70,7 @@ def run_and_judge(cascade: AnyCascade, source: str) -> Outcome:
     except RejectedError as error:
         return Outcome(error.finding)
     except SeedError as error:
-        if not is_seed:
+        if not is_seed or error.blames_the_request:
             raise
         return error.outcome
     return outcome if is_seed else cascade.evaluate(source)

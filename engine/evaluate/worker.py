@@ -184,6 +184,8 @@ class Worker:
         reply: dict[str, Any] = json.loads(self._read_line(doing, timeout or self._timeout))
         if reply["event"] == "error":
             raise self._rejection("crash", f"{doing} failed: {reply['message']}")
+        if reply["event"] == "refused":
+            raise self._rejection("shape", f"{reply['message']}, in {doing}")
         if reply["event"] != event:
             raise ValueError(f"'{reply['event']}' in place of '{event}'")
         return reply

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from engine.session.records import Candidate, Operator, Origin, Status
 from engine.session.store import Store
 from engine.workload.blocks import encode
+from engine.workload.shapes import shape_text
 
 if TYPE_CHECKING:  # readers want only branch names, and GitPython is slow to import
     from engine.session.gitrepo import GitRepo
@@ -145,6 +146,7 @@ class History:
             "Hardware": key.hardware,
             "Link": key.link,
             "Ranks": key.ranks,
+            "Shape": shape_text(self._setup.shape),
         }
         lines = [f"Cuco-{name}: {_one_line(str(text))}" for name, text in trailers.items() if text]
         return "\n".join([_one_line(subject), "", _one_line(candidate.rationale), "", *lines, ""])

@@ -1,7 +1,7 @@
 """What a session's store holds."""
 
 import posixpath
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from engine.evaluate.results import Finding, Limit, Measurement, MeasurementKey
 from engine.space.directive import Directive
 from engine.space.legality import Lacking
 from engine.space.pins import Pins, Rule
+from engine.workload.spec import Shape
 
 SEED_ID = 1
 HALTED = "a person asked for it"
@@ -89,6 +90,7 @@ class Setup:
     # The first schema lacks these two.
     placing: Placing | None = None
     folder: str | None = None
+    shape: Shape = field(default_factory=dict)  # what `--shape` set
 
     def path_of(self, file: str) -> str:
         """Where one of the workload's files is in the session's commits."""

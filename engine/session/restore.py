@@ -11,7 +11,7 @@ from engine.workload.load import Workload, restore_workload
 def workload_of(store: Store) -> Workload:
     setup = store.setup
     folder = Path(setup.folder) if setup.folder else store.root / setup.git.folder
-    return restore_workload(setup.workload, folder, store.files())
+    return restore_workload(setup.workload, folder, store.files()).overridden(setup.shape)
 
 
 def placing_of(store: Store) -> Placing:

@@ -104,6 +104,7 @@ def _describe(project: Project, repo: GitRepo, request: Request) -> Setup:
         pins=request.pins,
         git=choose_base(repo, project.root, workload),
         folder=str(workload.folder),
+        shape=workload.overrides,
     )
 
 

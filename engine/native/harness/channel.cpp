@@ -41,6 +41,12 @@ void fail(const std::string& message) {
   _exit(1);
 }
 
+void refuse_shape(const std::string& message) {
+  fflush(stdout);
+  reply("refused", "\"message\":" + json_string(message));
+  _exit(1);
+}
+
 std::string json_string(const std::string& text) {
   std::string quoted = "\"";
   for (const unsigned char c : text) {

@@ -16,6 +16,9 @@ void reply(const std::string& event, const std::string& fields = "");
 // Reports an error and ends the process at once: other ranks may be waiting for this one for ever.
 [[noreturn]] void fail(const std::string& message);
 
+// The same, for a workload whose set-up will not take its shape.
+[[noreturn]] void refuse_shape(const std::string& message);
+
 std::string json_string(const std::string& text);
 std::string json_list(const std::vector<std::string>& items);
 

@@ -22,7 +22,11 @@ Rank::~Rank() {
 }
 
 void Rank::set_up(Factory create) {
-  program_.reset(create(*this));
+  try {
+    program_.reset(create(*this));
+  } catch (const std::invalid_argument& refusal) {
+    refuse_shape(refusal.what());
+  }
   for (Tensor& tensor : tensors_) {
     if (tensor.is_input) continue;
     tensor.snapshots = scratch<char>(depth_ * slot_bytes(tensor.bytes));

@@ -30,6 +30,7 @@ void set_option(const std::string& name, const char* value) {
   if (name == "tensors") options.tensors = value;
   if (name == "primed") options.primed = atoi(value);
   if (name == "traced") options.traced = atoi(value);
+  if (name == "shape_only") options.shape_only = atoi(value);
   if (name == "argument") options.arguments.push_back(value);
   if (name.starts_with("shape.")) options.shape[name.substr(6)] = atof(value);
 }

@@ -24,9 +24,10 @@ struct Options {
   int steps = 0;
   std::map<std::string, double> shape;
   uint64_t key = 0;
-  std::string tensors;  // the file to write them to
-  bool primed = false;  // every step gets the same inputs, as a probe of the limit needs
-  bool traced = false;  // count the last step's work, and check no races
+  std::string tensors;      // the file to write them to
+  bool primed = false;      // every step gets the same inputs, as a probe of the limit needs
+  bool traced = false;      // count the last step's work, and check no races
+  bool shape_only = false;  // end at the first tensor, by when a workload has vetted its shape
 };
 
 inline Options options;

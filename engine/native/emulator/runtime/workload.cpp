@@ -97,6 +97,7 @@ class WorkloadRank final : public Context {
   }
 
   void* declare(const std::string& name, Type type, size_t count, const Fill* fill) override {
+    if (options.shape_only) end_run();
     Allocation& memory = *allocation_at(allocate(count * harness::kTypeBytes[int(type)]));
     memory.name = text(fill ? "input '" : "output '", name, "'");
     memory.is_input = fill != nullptr;
@@ -157,6 +158,14 @@ ncclComm_t join_world() {
   return comm;
 }
 
+Program* set_up(Program* (*create)(Context&), WorkloadRank& rank) {
+  try {
+    return create(rank);
+  } catch (const std::invalid_argument& refusal) {
+    stop({"shape", refusal.what(), {}, {own_rank()}});
+  }
+}
+
 void trace_step(WorkloadRank& rank, Program& program) {
   settle();
   trace::recording = true;
@@ -174,7 +183,7 @@ void run_workload() {
   const auto create = reinterpret_cast<Program* (*)(Context&)>(load_program("cuco_create"));
   known_after_step.resize(options.steps);
   WorkloadRank& rank = *new WorkloadRank(join_world());
-  Program* program = create(rank);
+  Program* program = set_up(create, rank);
   settle();
   for (int step = 0; step < options.steps; ++step) {
     rank.prepare(step);
