@@ -71,8 +71,7 @@ def test_a_dirty_tree_is_left_exactly_as_it_was(repo, run):
     assert {name: (repo / ".git" / name).read_bytes() for name in untouched} == untouched
     assert git("status", "--porcelain") == status
     assert git("diff", "--name-only", "HEAD", "cuco/s/best").split() == [
-        f"workloads/moe/{name}"
-        for name in ("reference.py", "seed.cu", "workload.toml")
+        f"workloads/moe/{name}" for name in ("reference.py", "seed.cu", "workload.toml")
     ]
 
 
@@ -86,6 +85,14 @@ def test_a_workload_keeps_its_own_path_and_its_neighbours(repo, run, moe):
     run(workload="src/a layer é")
     changed = git("-c", "core.quotePath=false", "diff", "--name-status", "HEAD", "cuco/s/best")
     assert changed == "A\tsrc/a layer é/seed.cu"
+
+
+def test_a_workloads_own_headers_are_committed(repo, run, moe):
+    folder = shutil.copytree(moe.folder, repo / "layer")
+    (folder / "seed.cu").write_text(f'#include "own.h"\n{moe.seed}')
+    (folder / "own.h").write_text("// mine")
+    run(workload="layer")
+    assert git("show", "cuco/s/best:layer/own.h") == "// mine"
 
 
 def test_a_workload_at_the_root(repo, run, moe):

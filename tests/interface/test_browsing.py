@@ -166,8 +166,10 @@ async def test_the_start_screen(cuco, pace, attached, status):
         await person.sees("New session in my repo", "✓ git")
         await person.answer("nope")
         await person.sees("✗", "nope")
-        await person.press("ctrl+u", *"moe", *["down"] * 4, "5", "down", "down", "right", "enter")
+        await person.press("ctrl+u", *"moe", *["down"] * 4, "5", "down", "down", "right", "down")
+        await person.answer("tokens=512")
         await person.sees("moe-1", "3 to approve")
+    assert "tokens=512" in cuco("status").stdout
     assert (status()["review"], status()["budget"]["candidates"]) == ("directives", 5)
 
 
