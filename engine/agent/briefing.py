@@ -30,6 +30,7 @@ from engine.space.presets import PRESETS
 from engine.templates import templates_in
 from engine.workload.blocks import decode, find_blocks
 from engine.workload.load import MANIFEST
+from engine.workload.shapes import shape_text
 
 _SUMMARY_SCHEMA = {
     "type": "object",
@@ -41,6 +42,7 @@ _SUMMARY_SCHEMA = {
     "required": ["digest", "scratchpad", "recommendations"],
     "additionalProperties": False,
 }
+_GEMM_HEADER = "cuco_projection.h"
 _LONGEST_HEADER = 12_000
 _MODELLING = threading.Lock()  # calls that share a parent would each model its timeline
 
@@ -68,7 +70,9 @@ def _facts(store: Store) -> dict[str, Any]:
     hidden = (MANIFEST, workload.spec.source, workload.spec.reference)
     own = {name: decode(data) for name, data in workload.files.items() if name not in hidden}
     has_rows = re.search(r"cuco::(Rows|Buffer|Route|Plan)\b|\.buffer\(", workload.seed)
-    interface = ("cuco.h", "cuco_rows.h") if has_rows else ("cuco.h",)
+    interface = ["cuco.h", "cuco_rows.h"] if has_rows else ["cuco.h"]
+    if any(_GEMM_HEADER in text for text in (workload.seed, *own.values())):
+        interface.append(_GEMM_HEADER)
     return {
         "key": progress.key,
         "lacking": progress.lacking,
@@ -76,6 +80,7 @@ def _facts(store: Store) -> dict[str, Any]:
         "limits": LIMITS,
         "has_rules": workload.spec.schedule is not None,
         "manifest": decode(workload.files[MANIFEST]),
+        "overrides": shape_text(workload.overrides),
         "interface": {name: (NATIVE / "include" / name).read_text() for name in interface},
         "headers": {name: evidence.clipped(text, _LONGEST_HEADER) for name, text in own.items()},
         "candidates": candidates,
