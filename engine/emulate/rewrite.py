@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from engine.emulate.ptx import emulated_call
+
 MARKER = re.compile(r'^# (\d+) "((?:[^"\\\n]|\\.)*)".*\n', re.MULTILINE)
 _NOT_CODE = re.compile(
     r"""^\#.*
@@ -95,7 +97,8 @@ def _assembly(text: str, code: str) -> Iterator[_Edit]:
         end = _closing(code, code.index("(", found.start()))
         if not re.search("volatile|:", code[found.start() : end]):  # need not be a statement
             raise UnsupportedError("inline PTX", *_position(text, found.start()))
-        yield _Edit(found.start(), end, "::cuco::emu::inline_ptx()")
+        call = emulated_call(text[found.start() : end], code[found.start() : end])
+        yield _Edit(found.start(), end, call or "::cuco::emu::inline_ptx()")
 
 
 def _closing(code: str, start: int) -> int:

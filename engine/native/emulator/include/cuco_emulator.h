@@ -41,6 +41,23 @@ uint32_t gather(uint32_t mask, const void* value, size_t bytes, void* all);
 // The lanes that reach this call together.
 uint32_t active_lanes();
 
+// Asynchronous copies into the block's shared memory, of which the last `zeros` bytes are not read.
+// A thread commits its copies in batches, and finishes all but the latest few.
+void start_copy(void* to, const void* from, size_t bytes, size_t zeros);
+void commit_copies();
+void finish_copies(size_t batches_left);
+
+// ldmatrix and mma.sync, for a whole warp. These take and return values, so that a program's arrays
+// stay unwatched, as registers are.
+template <class T>
+struct Registers {
+  T at[4];
+};
+uint32_t shared_address(const void* at);
+Registers<uint32_t> load_squares(uint32_t row_address, int squares, bool transposes);
+Registers<float> multiply_16x8x16(Registers<uint32_t> a, uint32_t b0, uint32_t b1,
+                                  Registers<float> c, bool is_bf16);
+
 // Rises with each of a thread's calls, and is the same in every run.
 uint64_t cycles();
 

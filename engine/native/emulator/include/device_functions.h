@@ -8,4 +8,5 @@
 #include "cuco_device/loads.h"
 #include "cuco_device/math.h"
 #include "cuco_device/ordered_atomics.h"
+#include "cuco_device/ptx.h"
 #include "cuco_device/warp.h"

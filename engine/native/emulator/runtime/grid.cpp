@@ -192,6 +192,7 @@ void Thread::begin(uint32_t number) {
   epoch = 0;
   has_unfenced_stores = is_busy = false;
   clock_readings = plain_accesses = 0;
+  copies.clear();
 }
 
 // The end of a kernel acts as a fence, so it also acquires what was only noticed.

@@ -76,13 +76,14 @@ struct Block {
 
 // What a thread brings to a meeting of lanes, and what it takes away.
 struct Meeting {
-  enum class Kind { sync, shuffle, ballot, gather } kind;
+  enum class Kind { sync, shuffle, ballot, gather, instruction } kind;
   uint32_t mask;
   const char* call;
   uint64_t value;
   int from_lane;
   uint64_t result;
   std::shared_ptr<std::vector<char>> bytes;
+  alignas(16) char operands[48];  // of an instruction
 };
 
 // A transfer that only its issuer can flush.
@@ -92,6 +93,15 @@ struct Unflushed {
   bool is_get;
   std::vector<Fact> facts;
   int task;
+};
+
+// An asynchronous copy into shared memory that its thread has not waited for.
+struct PendingCopy {
+  void* to;
+  const void* from;
+  uint32_t bytes, zeros;
+  uint64_t batch;
+  const void* site;
 };
 
 // Runs one GPU thread after another, until one has to wait. Most never do.
@@ -116,6 +126,8 @@ class Thread final : public Actor {
   uint32_t plain_accesses = 0;
   uint64_t clock_readings = 0;
   std::vector<Unflushed> unflushed;
+  std::vector<PendingCopy> copies;
+  uint64_t committed_batches = 0;
 
  private:
   void run() override;
@@ -135,5 +147,8 @@ Thread& device_thread();
 
 // In groups.cpp: a thread that ends may be the one that a barrier was waiting for.
 void leave_groups(Thread& thread);
+// One instruction of a whole warp. The last lane to come executes it on every lane's operands,
+// which are in its Meeting.
+void in_unison(const char* name, void (*execute)(void* const* lanes));
 
 }  // namespace cuco::emu

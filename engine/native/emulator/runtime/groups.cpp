@@ -140,6 +140,7 @@ void share_bytes(const Threads& members, uint32_t lanes) {
 
 void hand_out_results(Warp& warp, const Threads& members, uint32_t lanes) {
   const Meeting::Kind kind = members[0]->meeting.kind;
+  if (kind == Meeting::Kind::instruction) return;
   if (kind == Meeting::Kind::gather) return share_bytes(members, lanes);
   if (kind == Meeting::Kind::sync) {
     return order_memory(members, lanes == warp.running ? &warp.synced : nullptr);
@@ -222,6 +223,19 @@ void leave_groups(Thread& thread) {
   }
   try_to_open(*thread.block, thread.block->barrier);
   for (auto& [id, barrier] : thread.block->named_barriers) try_to_open(*thread.block, barrier);
+}
+
+void in_unison(const char* name, void (*execute)(void* const* lanes)) {
+  Thread& thread = device_thread();
+  Warp& warp = thread.warp();
+  if (warp.present != ~0u) stop("crash", text(name, " needs all 32 lanes of a warp"));
+  // The last lane does not wait, so it has the results in place before any other goes on.
+  const bool is_last = (warp.waiting | 1u << thread.lane()) == ~0u;
+  meet_lanes(Meeting::Kind::instruction, ~0u, 0, 0, name);
+  if (!is_last) return;
+  void* lanes[32];
+  for (int i = 0; i < 32; ++i) lanes[i] = warp.lanes[i]->meeting.operands;
+  execute(lanes);
 }
 
 int sync_block(int line, bool vote, const char* call) {
