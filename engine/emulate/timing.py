@@ -34,7 +34,7 @@ def trace_at_real_shape(
         traces.append(report.trace)
         outputs.append(report.outputs[-1])
     probes = [
-        Probe(small, larger, spec.shape[name], trace)
+        Probe(small, larger, spec.emulator.real_width(name, spec.shape, layout.ranks), trace)
         for (name, (small, larger)), trace in zip(widths.items(), traces[1:], strict=True)
     ]
     return Traced(scale(traces[0], probes), outputs)

@@ -50,12 +50,26 @@ Width = tuple[Annotated[int, Field(ge=1)], Annotated[int, Field(ge=1)]]
 class Emulator(Table):
     check: tuple[dict[Name, CheckValue], ...] = ()
     widths: dict[Name, Width] = Field(default_factory=dict)
+    # A width that is 0 in the shape stands for one rank's share of the number named here.
+    shares: dict[Name, Name] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _widths_rise(self) -> Self:
         for name in (name for name, (small, larger) in self.widths.items() if small >= larger):
             raise ValueError(f"the second width of '{name}' must be above the first")
         return self
+
+    @model_validator(mode="after")
+    def _shares_are_widths(self) -> Self:
+        for name in (name for name in self.shares if name not in self.widths):
+            raise ValueError(f"[emulator.shares] sets '{name}', which is not in [emulator.widths]")
+        return self
+
+    def real_width(self, name: str, shape: Shape, ranks: int) -> float:
+        if name not in self.shares:
+            return shape[name]
+        share = shape[self.shares[name]] / ranks
+        return min(shape[name] or share, share)
 
 
 class Spec(Table):
@@ -77,6 +91,7 @@ class Spec(Table):
             "a [[check]]": self.check,
             "an [[emulator.check]]": self.emulator.check,
             "[emulator.widths]": (self.emulator.widths,),
+            "[emulator.shares]": (dict.fromkeys(self.emulator.shares.values()),),
         }
         for user, tables in users.items():
             for name in (name for table in tables for name in table if name not in self.shape):
