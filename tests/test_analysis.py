@@ -79,8 +79,8 @@ def test_a_helper_is_listed_for_each_set_of_buffers(moe):
         (["sort_kernel"], "ncclAllGather", ["counts"], ["cudaMemcpyAsync"]),
         (["quantise_kernel"], "ncclSend", ["outgoing"], []),
         ([], "ncclRecv", ["incoming"], ["dequantise_kernel"]),
-        (["project_down"], "ncclSend", ["results"], []),
-        ([], "ncclRecv", ["returned"], ["unsort_kernel"]),
+        (["project_down", "cudaMemcpyAsync"], "ncclSend", ["results"], []),
+        ([], "ncclRecv", ["returned"], ["unsort_kernel", "hold_kernel", "sum_kernel"]),
     ]
 
 
@@ -235,7 +235,7 @@ def test_analyze_as_json(cuco):
     result = json.loads(cuco("analyze", "moe", "--json").stdout)
     first = result["collectives"][0]
     assert (first["name"], first["buffers"]) == ("ncclAllGather", ["counts"])
-    assert first["producers"] == [{"name": "sort_kernel", "line": result["launches"][0]["line"]}]
+    assert first["producers"] == [{"name": "sort_kernel", "line": result["launches"][1]["line"]}]
     assert result["rules"] == {"convertible": True, "reason": None, "line": None}
 
 

@@ -421,7 +421,7 @@ def lowered(moe, **values):
 
 def test_the_code_is_priced_and_not_its_directive(moe, on_roce):
     source = lowered(moe, completion="signal")
-    gemm = "  s.project_up(input, s.w_gate_up, gate_up, rows.count, stream);\n"
+    gemm = "  s.project_up(input, s.w_gate_up + expert * 2 * matrix, gate_up, count, stream);\n"
     plain = on_roce.model(source).ms
     assert on_roce.model(source.replace(gemm, 2 * gemm)).ms > 1.1 * plain
     assert on_roce.model(source.replace("placement=deferred", "placement=tile-fused")).ms == plain

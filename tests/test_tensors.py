@@ -85,7 +85,7 @@ def test_the_moe_reference_on_a_case_worked_out_by_hand(moe):
         }
         return {name: Tensor("f64", np.array(each, float)) for name, each in arrays.items()}
 
-    case = Case({"tokens": 1, "hidden": 128}, 2)
+    case = Case({"tokens": 1, "hidden": 128, "experts": 1, "idle": 0}, 2)
     outputs = float64_outputs(moe, case, [rank(1, 1, 5), rank(-1, 1, 2)])
     for output, gate in zip(outputs, (2, -2), strict=True):
         assert output["y"].data == pytest.approx(0.5 * gate * gate / (1 + np.exp(-gate)))

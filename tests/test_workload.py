@@ -33,7 +33,11 @@ def folder(moe, tmp_path):
         ('"reference.py"', '"a\\u0000b"', "not text"),
         ('"quantise"', '"quantize"', "names 'quantize', which seed.cu does not have"),
         ('"quantise"', '"quantise(); system"', "should match pattern"),
-        ('pattern = "all-to-all"', 'pattern = "all-gather"', "must directly follow an all-to-all"),
+        (
+            'exchange = "combine"',
+            'stage = "sort_tokens"\n[[schedule.step]]\nexchange = "combine"',
+            "must directly follow an all-to-all",
+        ),
         ('route = "dispatch_route"', "", "needs a route"),
         ('exchange = "combine"', 'exchange = "dispatch"', "same name"),
         ('"reference.py"', '"../reference.py"', "outside the workload's folder"),
