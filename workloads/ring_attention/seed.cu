@@ -162,20 +162,24 @@ struct QueryTile {
   uint32_t weights[kKeyTile / 16][4];
   int number;  // among the tiles of its head
 
-  __device__ int query(int half) const { return number * 16 + half * 8 + threadIdx.x % 32 / 4; }
+  __device__ __forceinline__ int query(int half) const {
+    return number * 16 + half * 8 + threadIdx.x % 32 / 4;
+  }
 
-  __device__ size_t offset(const Attention& job, int query) const {
+  __device__ __forceinline__ size_t offset(const Attention& job, int query) const {
     return (size_t(query) * job.heads + blockIdx.y) * kWidth + threadIdx.x % 4 * 2;
   }
 
-  __device__ size_t slot() const { return blockIdx.y * gridDim.x * (kQueryTile / 16) + number; }
+  __device__ __forceinline__ size_t slot() const {
+    return blockIdx.y * gridDim.x * (kQueryTile / 16) + number;
+  }
 
-  __device__ Vector<__half2>& carried_mean(const Attention& job, int part) const {
+  __device__ __forceinline__ Vector<__half2>& carried_mean(const Attention& job, int part) const {
     const size_t index = (slot() * (kWidth / 16) + part) * 32 + threadIdx.x % 32;
     return reinterpret_cast<Vector<__half2>*>(job.carried_means)[index];
   }
 
-  __device__ float& carried_weight(const Attention& job, int half) const {
+  __device__ __forceinline__ float& carried_weight(const Attention& job, int half) const {
     return job.carried_weights[slot() * 16 + query(half) % 16];
   }
 
@@ -268,6 +272,7 @@ struct QueryTile {
   }
 
   __device__ __forceinline__ void end(const Attention& job) {
+    if (number * 16 >= job.queries) return;
     normalise(0), normalise(1);
     if (!job.is_last) return carry(job);
     write_out(job, 0), write_out(job, 1);
@@ -338,6 +343,7 @@ __global__ void __launch_bounds__(kAttendThreads, 2) attend_kernel(Attention job
     __pipeline_wait_prior(0);
     __syncthreads();  // this stage is full, and every warp is done with the other
     if (first + kKeyTile < end) fetch(first + kKeyTile, stage ^ 1);
+    if (own[0].number * 16 >= job.queries) continue;  // this warp only copies
     score_keys(own, stages[stage]);
     if (end - first < kKeyTile) {
 #pragma unroll
