@@ -15,7 +15,7 @@ COUNT = 32
 HARNESS_SECONDS = 0.02
 
 replies, memory = os.fdopen(int(sys.argv[1]), "w", buffering=1), int(sys.argv[2])
-behaviour, instances, steps = "", {}, 0
+behaviour, instances, steps, recorded = "", {}, 0, 0
 
 
 def reply(event, **fields):
@@ -104,6 +104,34 @@ def run(instance, delay, keys):
     )
 
 
+def record(instance):
+    """A GEMM, then a put that another kernel waits for. Each step takes a little longer."""
+    global recorded
+    recorded += 1
+    misbehave()
+    ranks = len(instance["offsets"])
+    reply("stopped", ms=[0 if behaviour == "no-time" else 4 + recorded / 10] * ranks)
+    reply("collected")
+    space = "(anonymous namespace)::"
+    calls = [
+        {"kind": "gemm", "gemm": [64, 32, 16, 1], "device": [-0.002, 2], "host": [0, 0.02]},
+        {"kind": "sync", "name": "cudaStreamSynchronize", "host": [0.02, 0.5]},
+        {"kind": "kernel", "name": f"{space}put_rows(int)", "stream": 1, "device": [1, 1.1]},
+        {"kind": "kernel", "name": f"void {space}await_rows<2>({space}Rows)", "device": [2, 3]},
+        {"kind": "kernel", "name": "\x1b[2J[/b] sum\n", "device": [3, 99]},
+    ]
+    calls += {
+        "endless-span": [{"kind": "copy", "device": [0, float("inf")]}],
+        "many-spans": [{"kind": "copy"}] * 5000,
+        "new-kind": [{"kind": "nap"}],
+    }.get(behaviour, [])
+    for _ in range(ranks):
+        reply("spans", spans=calls, dropped=0)
+    route = [0, 7 if behaviour == "strange-rank" else 1]
+    put = {"kind": "transfer", "route": route, "bytes": 20_000_000}
+    reply("spans", spans=[put | {"device": [1, 2]}, put | {"device": [1.8, 3]}], dropped=3)
+
+
 if not Path(os.environ.get("STAND_IN_NEEDS", "/")).exists() or os.environ.get("STAND_IN_NO_CARD"):
     reply("error", message="no CUDA-capable device is detected")
     sys.exit(1)
@@ -119,6 +147,8 @@ for line in sys.stdin:
         reply("opened", tensors=tensors)
     elif order == "run":
         run(instances[words[0]], int(words[1]), words[2:])
+    elif order == "record":
+        record(instances[words[0]])
     elif order == "inputs":
         offsets, tensors = reserve("x", len(instances[words[0]]["offsets"]), 1)
         for rank, offset in enumerate(offsets):

@@ -64,6 +64,8 @@ def test_against_the_newest_nccl(builder, moe):
     assert_all_link(builder, moe, [moe.seed, *lowered, compute, exchanges[Backend.GIN]])
     exported = subprocess.check_output(["nm", "-D", "--defined-only", harness.result()], text=True)
     assert {"__cudaLaunchKernel", "cudaLaunchKernelExC", "cudaMemcpyAsync"} <= set(exported.split())
+    noted = {"cudaMemsetAsync", "cudaStreamSynchronize", "ncclGroupEnd", "cublasLtMatmul"}
+    assert noted <= set(exported.split())
     ctypes.CDLL(builder.toolchain.cudart.binary)
     ctypes.CDLL(builder.toolchain.nccl.binary)
     assert (

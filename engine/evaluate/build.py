@@ -60,8 +60,10 @@ class Builder:
         return self._start(_Job(files, sources, flags, libraries), ours=False)
 
     def harness(self) -> Future[Path]:
-        # Exports the CUDA calls that delays.cpp stands in for.
-        flags = ("-Xlinker=--export-dynamic-symbol=*cuda[LM]*", "-ldl", "-lpthread")
+        # Exports the calls that it stands in for: see interpose.h.
+        patterns = ("*cuda[EGLMS]*", "nccl*", "cublas*")
+        exports = (f"-Xlinker=--export-dynamic-symbol={each}" for each in patterns)
+        flags = (*exports, "-ldl", "-lpthread")
         return self._start(_native_job("harness", flags), ours=True)
 
     def plugin(self) -> Future[Path]:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
+from engine.clock.lanes import Lanes
 from engine.config import MeasureSettings
 from engine.emulate.race import RaceCheck
 from engine.errors import MachineError
@@ -13,6 +14,8 @@ from engine.evaluate.build import Builder
 from engine.evaluate.checks import SeedError, check_backends, check_outputs_declared, unseen_cases
 from engine.evaluate.oracle import check_against_float64
 from engine.evaluate.pool import WorkerPool
+from engine.evaluate.profiling import median_recording
+from engine.evaluate.recording import measured_lanes
 from engine.evaluate.referee import Entrant, Referee, blaming_the_machine
 from engine.evaluate.results import (
     Finding,
@@ -145,6 +148,15 @@ class Cascade:
         fastest = min(times, key=lambda backend: median(times[backend]))
         self.limit = Limit(summarise(alone), summarise(times[fastest]), fastest)
         return self.limit
+
+    def profile(self, source: str, trusted: bool = False) -> Lanes:
+        """It needs no seed, and judges nothing. Raises RejectedError if the program fails."""
+        self._builder.candidate(self.workload, source).result()
+        with self.pool.turn(), self.loaded(source, trusted) as worker:
+            worker.run(self.case, [0])  # its set-up need not have the GPU alone
+            with self.pool.quiet():
+                recorded = median_recording(worker, self.case)
+        return measured_lanes(*recorded, self.key.hardware, source, self.workload.seed)
 
     def load(self, source: str, trusted: bool = False) -> Worker:
         """Call it during a turn. The worker lives until it is retired or the cascade closes."""

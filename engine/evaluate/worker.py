@@ -21,6 +21,7 @@ import numpy as np
 from engine.evaluate import sight
 from engine.evaluate.limits import Allowance, half_the_memory
 from engine.evaluate.process import Process, describe_exit
+from engine.evaluate.recording import Recording, read_recording
 from engine.evaluate.results import Finding, RejectedError
 from engine.evaluate.sandbox import Box, why_not
 from engine.evaluate.tensors import STORAGE, Tensor
@@ -126,6 +127,15 @@ class Worker:
                 for which in ("changed_inputs", "late_outputs")
             ]
             return Round(outputs[: len(keys)], rank_ms, outside_ms, *flags)
+
+    def record(self, case: Case, key: int) -> Recording:
+        with self._thawed():
+            number, _ = self._opened.get(case) or self._open(case)
+            doing = f"a recorded step ({case})"
+            stopped = self._ask(f"record {number} {key}", "stopped", doing)
+            self._receive("collected", doing)
+            reports = [self._receive("spans", doing) for _ in range(case.ranks + 1)]
+            return read_recording([float(ms) for ms in stopped["ms"]], reports)
 
     def inputs(self, case: Case, key: int) -> Tensors:
         with self._thawed():

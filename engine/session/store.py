@@ -312,7 +312,7 @@ class Store:
     def lanes(self, number: int) -> Lanes | None:
         sql = f"SELECT zlib_json FROM timelines WHERE candidate = ? AND key = {_CURRENT_KEY}"
         data = self.db.value(sql, number)
-        return Lanes(*json.loads(zlib.decompress(data))) if data else None
+        return Lanes.from_json(json.loads(zlib.decompress(data))) if data else None
 
 
 def digest(source: str) -> str:

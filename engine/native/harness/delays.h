@@ -1,6 +1,8 @@
 // Delays on purpose, so that a missing wait loses its race instead of winning it by luck.
 #pragma once
 
+#include <cuda_runtime.h>
+
 #include <cstdint>
 #include <random>
 
@@ -20,6 +22,9 @@ class LaunchDelays {
   std::minstd_rand random_;
   int most_;
 };
+
+// Call it before each launch or copy.
+void delay_launch(cudaStream_t stream);
 
 // Makes the loopback plugin, if it is loaded, hold each GIN transfer for up to this long.
 void delay_deliveries(int most_microseconds);

@@ -8,7 +8,9 @@
 namespace cuco::harness {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+// A report must fit in one reply.
+constexpr size_t kSpansOfARank = 2048;
+constexpr size_t kSpansOfTheLink = 4096;
 
 // Starts all ranks together. It spins, because waking a thread takes tens of microseconds.
 class StartingGate {
@@ -45,6 +47,7 @@ Instance::Instance(World& world, Factory create, const Shape& shape, int depth)
 
 Instance::~Instance() {
   world_.each([&](int rank) { ranks_[rank].reset(); });
+  recorders_.clear();
   reply("closed");
 }
 
@@ -62,19 +65,56 @@ void Instance::run(const Round& round) {
   collect(round);
 }
 
+void Instance::record(uint64_t key) {
+  const Round round{{key}};
+  recorders_.resize(world_.ranks() + 1);
+  std::unique_ptr<Recorder>& link = recorders_.back();
+  world_.each([&](int index) {
+    const cudaStream_t stream = world_.stream(index);
+    if (!recorders_[index]) recorders_[index] = std::make_unique<Recorder>(kSpansOfARank, stream);
+    if (index != 0) return;
+    if (!link) link = std::make_unique<Recorder>(kSpansOfTheLink, stream);
+    link->reset(stream);
+  });
+  delay_deliveries(0);
+  record_deliveries(link.get());
+  const std::vector<std::string> milliseconds = run_together(round, true);
+  record_deliveries(nullptr);
+  reply("stopped", "\"ms\":" + json_list(milliseconds));
+  collect(round);
+  report_spans();
+}
+
+void Instance::report_spans() {
+  std::vector<std::string> reports(recorders_.size());
+  const Recorder& link = *recorders_.back();
+  world_.each([&](int index) {
+    const Recorder& own = *recorders_[index];
+    // Ranks on one GPU share an origin, which aligns them exactly.
+    const Origin& first = recorders_[0]->origin();
+    const Origin& origin = own.origin().device == first.device ? first : own.origin();
+    reports[index] = own.report(origin, start_, world_.stream(index));
+    if (index == 0) reports.back() = link.report(first, start_, nullptr);
+  });
+  for (const std::string& report : reports) reply("spans", report);
+}
+
 // Each rank's time runs from the common start to its own stop.
-std::vector<std::string> Instance::run_together(const Round& round) {
+std::vector<std::string> Instance::run_together(const Round& round, bool is_recorded) {
   StartingGate gate(world_.ranks());
   std::vector<std::string> milliseconds(world_.ranks());
   world_.each([&](int index) {
     Rank& rank = *ranks_[index];
     rank.prepare(round.keys[0]);
     rank.drain();
+    Recorder* recorder = is_recorded ? recorders_[index].get() : nullptr;
+    if (recorder != nullptr) recorder->reset(world_.stream(index));
     const Clock::time_point start = gate.arrive();
-    rank.step(0, 0, 0);
+    rank.step(0, 0, 0, recorder);
     rank.await_stop();
     const std::chrono::duration<double, std::milli> elapsed = Clock::now() - start;
     milliseconds[index] = std::to_string(elapsed.count());
+    if (index == 0) start_ = start;
     rank.drain();
   });
   return milliseconds;

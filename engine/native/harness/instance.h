@@ -21,17 +21,23 @@ class Instance {
   ~Instance();
 
   void run(const Round& round);
+  // One calm step, and when each piece of it ran.
+  void record(uint64_t key);
   void publish_inputs(uint64_t key);
 
  private:
-  std::vector<std::string> run_together(const Round& round);
+  std::vector<std::string> run_together(const Round& round, bool is_recorded = false);
   void run_delayed(const Round& round);
   void collect(const Round& round);
+  void report_spans();
   std::string of_each_rank(const std::function<std::string(Rank&)>& describe);
 
   World& world_;
   size_t depth_;
   std::vector<std::unique_ptr<Rank>> ranks_;
+  Clock::time_point start_;  // of the latest calm step
+  // One for each rank, then the link's. There are none until a step is recorded.
+  std::vector<std::unique_ptr<Recorder>> recorders_;
 };
 
 }  // namespace cuco::harness

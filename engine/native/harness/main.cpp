@@ -8,6 +8,7 @@
 //   load PATH                             -> loaded
 //   open ID RANKS DEPTH [NAME VALUE]...   -> opened
 //   run ID DELAY_MICROSECONDS KEY...      -> stopped, collected
+//   record ID KEY                         -> stopped, collected, spans of each rank and the link
 //   inputs ID KEY                         -> inputs
 //   close ID                              -> closed
 #include <dlfcn.h>
@@ -38,7 +39,8 @@ class Worker {
     words >> id;
     if (order == "open") return open(id, words);
     if (order == "run") return run(id, words);
-    if (order == "inputs") return inputs(id, words);
+    if (order == "record") return instances_.at(id)->record(key_in(words));
+    if (order == "inputs") return instances_.at(id)->publish_inputs(key_in(words));
     if (order == "close") return instances_.at(id).reset();
     fail("unknown order: " + order);
   }
@@ -70,10 +72,10 @@ class Worker {
     instances_.at(id)->run(round);
   }
 
-  void inputs(int id, std::istream& words) {
+  static uint64_t key_in(std::istream& words) {
     uint64_t key = 0;
     words >> key;
-    instances_.at(id)->publish_inputs(key);
+    return key;
   }
 
   Factory create_ = nullptr;

@@ -83,9 +83,10 @@ void Rank::prepare(uint64_t key) {
 
 // The snapshot follows the stop in stream order, before any barrier or host delay could give
 // work that was left on another stream, or on the network, the time to land.
-void Rank::step(int slot, int delay_microseconds, uint64_t delay_seed) {
+void Rank::step(int slot, int delay_microseconds, uint64_t delay_seed, Recorder* recorder) {
   {
     const LaunchDelays delays(delay_seed, delay_microseconds);
+    const Recording recording(recorder);
     program_->step(stream_);
   }
   CUCO_CHECK(cudaEventRecord(stop_, stream_));

@@ -7,6 +7,7 @@
 #include "channel.h"
 #include "cuco.h"
 #include "kernels.h"
+#include "recorder.h"
 
 namespace cuco::harness {
 
@@ -24,7 +25,7 @@ class Rank final : public Context {
 
   // Enqueued on the rank's stream.
   void prepare(uint64_t key);
-  void step(int slot, int delay_microseconds, uint64_t delay_seed);
+  void step(int slot, int delay_microseconds, uint64_t delay_seed, Recorder* recorder = nullptr);
   void audit_inputs(uint64_t key);
 
   // These block.

@@ -1,5 +1,6 @@
 #include "link.h"
 
+#include <atomic>
 #include <cstdlib>
 #include <mutex>
 
@@ -43,6 +44,7 @@ struct Port {
 };
 
 Port ports[kMaxRanks];
+std::atomic<Watcher> current_watcher = nullptr;
 
 // Makes each kind of copy once, so that the driver has nothing left to set up for this stream
 // when a rank's kernel is waiting.
@@ -107,14 +109,30 @@ void start(const Transfer& transfer, cudaEvent_t arrived) {
   Port& sender = ports[transfer.sender];
   Port& receiver = ports[transfer.receiver];
   const std::scoped_lock lock(sender.sending, receiver.receiving);
-  if (crosses_pcie() && transfer.device_to_device) {
+  const bool is_slow = crosses_pcie() && transfer.device_to_device;
+  const Watcher watcher = current_watcher;
+  const cudaEvent_t* span =
+      watcher ? watcher(transfer.sender, transfer.receiver, transfer.bytes) : nullptr;
+  if (span != nullptr) {
+    const bool leaves_first = is_slow && transfer.bytes > 0;
+    CUCO_CHECK(cudaEventRecord(span[0], leaves_first ? sender.outbound : receiver.inbound));
+  }
+  if (is_slow) {
     copy_through_host(transfer, sender, receiver.inbound);
   } else if (transfer.bytes > 0) {
     CUCO_CHECK(cudaMemcpyAsync(transfer.to, transfer.from, transfer.bytes, cudaMemcpyDefault,
                                receiver.inbound));
   }
   if (transfer.signal != nullptr) raise_signal(transfer, receiver);
+  if (span != nullptr) CUCO_CHECK(cudaEventRecord(span[1], receiver.inbound));
   CUCO_CHECK(cudaEventRecord(arrived, receiver.inbound));
+}
+
+void watch(Watcher watcher) {
+  current_watcher = watcher;
+  for (Port& port : ports) {
+    const std::lock_guard wait_for_its_transfer(port.sending);
+  }
 }
 
 }  // namespace cuco::loopback

@@ -29,4 +29,10 @@ void open_port(int rank);
 // `arrived` completes when the payload and then the signal have been written.
 void start(const Transfer& transfer, cudaEvent_t arrived);
 
+// Gives a transfer two events, to be recorded at its start and its end, or null.
+using Watcher = const cudaEvent_t* (*)(int sender, int receiver, size_t bytes);
+
+// When it returns, no transfer is still using the previous watcher's events.
+void watch(Watcher watcher);
+
 }  // namespace cuco::loopback

@@ -188,6 +188,8 @@ abi::Plugin ncclRmaPlugin_v14 = {
 
 void cuco_loopback_delay(int most_microseconds) { most_delay_microseconds = most_microseconds; }
 
+void cuco_loopback_watch(Watcher watcher) { watch(watcher); }
+
 }  // extern "C"
 
 }  // namespace cuco::loopback
