@@ -1,0 +1,29 @@
+"""Knobs: the marked constants of a source, which are searched without a model."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from engine.workload.marks import find_marks
+
+
+class Knob(NamedTuple):
+    name: str
+    value: int
+    options: tuple[int, ...]  # rising, with `value` among them
+
+
+def find_knobs(source: str) -> dict[str, Knob]:
+    """In the order in which the source has them."""
+    return {
+        each.name: Knob(each.name, each.value, tuple(sorted({each.value, *each.options})))
+        for each in find_marks(source)
+    }
+
+
+def retune(source: str, values: Mapping[str, int]) -> str:
+    """Names that the source lacks are ignored."""
+    for mark in reversed(find_marks(source) if values else ()):
+        if mark.name in values:
+            start, end = mark.span
+            source = f"{source[:start]}{values[mark.name]}{source[end:]}"
+    return source
