@@ -83,6 +83,8 @@ WORDS = {
     "limit": "compute alone or communication alone, whichever takes longer",
     "hidden": "how much of the way from gen 0 to the limit the champion has come",
     "modelled": "worked out from a hardware profile, not measured",
+    "recorded": "run with a clock on every launch, for a measured timeline; that slows it a little",
+    "within noise": "undoing the choice changed the time by less than the rounds differ",
     "n": "how many candidates have been run with that directive",
     "pin, ban": "it has every pinned value, or has a banned one",
     "draft": "a model's candidate, until it has code: one call for a directive, one for code",

@@ -41,6 +41,7 @@ ENGINE = (
 LOOK = (
     Key("enter", "page('details')", "Details: rationale, findings, commands, log"),
     Key("t", "page('timeline')", "Timeline of each rank, before and after"),
+    Key("E", "page('explain')", "Explain: what each of its choices is worth"),
     Key("c", "page('chart')", "Chart of speed-up over time"),
     Key("T", "page('tree')", "Tree of lineage"),
     Key("L", "page('log')", "Log of events"),
@@ -58,6 +59,7 @@ MOVE = (
     ("z", "Zoom the pane"),
     ("*", "Go to the champion"),
     ("o", "From a page: show the selected candidate's diff"),
+    ("!", "After t or E: measure the timeline, or explain"),
     ("space", "Tick a queued directive"),
     ("J K", "Scroll the diff, or a reply, from any pane"),
     ("[ ] h l", "In the diff: previous or next change, left, right"),

@@ -29,6 +29,7 @@ class Snapshot:
             self.champion = store.champion()
             events = store.journal.events(after=store.journal.latest() - 1)
             self.account, open_calls = Account.of(store), store.calls.open()
+            studies = store.studies.latest()
         self.last_event: Event | None = events[-1] if events else None
         sent = (each.candidate for each in open_calls if each.state is CallState.SENT)
         # The drafts that a model is at work on. A dead engine is hearing no reply.
@@ -40,7 +41,7 @@ class Snapshot:
         self.done = tally.counted - sum(each.is_counted for each in self.queue)
         # All that the lists and pages show depends on this; the header has more.
         state, limit = self.progress.state, self.progress.limit
-        self.gist = tally.revision, self.controls, state, limit, self.in_flight
+        self.gist = tally.revision, self.controls, state, limit, self.in_flight, studies
 
     @cached_property
     def baseline(self) -> Candidate:

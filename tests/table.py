@@ -3,8 +3,9 @@
 import math
 import re
 
+from engine.clock.lanes import Lanes, Span, Track
 from engine.evaluate.gpus import Gpu
-from engine.evaluate.results import Finding, Limit, MeasurementKey, Outcome, Timing
+from engine.evaluate.results import Comparison, Finding, Limit, MeasurementKey, Outcome, Timing
 from engine.evaluate.statistics import measurement
 from engine.evaluate.target import Target
 from engine.space.directive import Backend, Directive
@@ -63,6 +64,19 @@ class TableCascade:
         if "// table: unchecked" in source:
             outcome.flags.append(Finding("unchecked", "no race check: inline PTX is not emulated"))
         return outcome
+
+    def profile(self, source):
+        """It computes for the first two thirds of its time, and sends for the second half."""
+        ms = table_ms(self.directive_of(source))
+        kernel = Span(0, ms * 2 / 3, "kernel", "experts")
+        put = Span(ms / 2, ms, "transfer", "put", 30_000_000)
+        tracks = [Track(0, "stream 0", [kernel]), Track(0, "link to 1", [put])]
+        return Lanes(self.key.hardware, ms, [[kernel[:2]]], [[put[:2]]], tracks, 0.95 * ms)
+
+    def compare(self, source, others, trusted):
+        own = self.evaluate(source, None, trusted).measurements[0].samples
+        for outcome in (self.evaluate(each, None, trusted) for each in others):
+            yield outcome.failure or Comparison(own, outcome.measurements[0].samples[::-1])
 
     def directive_of(self, source):
         return stated_directive(source) or Directive.of(backend="host")

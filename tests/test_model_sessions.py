@@ -99,9 +99,7 @@ def test_the_same_on_a_card(session, model):
     *_, racy, zero, fast = search(session, model, "--link", "pcie")
     print(zero.measurement, fast.measurement)
     assert [each.stage for each in (racy, zero, fast)] == ["failed", "verified", "verified"]
-    assert (
-        "Its timeline, modelled on the shared-gpu-pcie profile" in model.asked("directive")[0].turn
-    )
+    assert "ms without recording" in model.asked("directive")[0].turn
 
 
 def test_the_rules_convert_a_program_without_a_model(session):

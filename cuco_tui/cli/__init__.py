@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from cuco_tui.cli import browse, control, model, steer
+from cuco_tui.cli import browse, control, model, steer, study
 from cuco_tui.cli.analyze import analyze
 from cuco_tui.cli.check import check
 from cuco_tui.cli.convert import convert
@@ -23,6 +23,7 @@ _SECTIONS = {
         *(browse.status, browse.list_candidates, browse.show, browse.diff),
         *(browse.event_log, model.calls, model.summary, browse.sessions),
     ],
+    "Study": [study.timeline, study.explain],
     "Convert": [analyze, convert],
     "Check": [check, doctor],
 }

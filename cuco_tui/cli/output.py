@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 
 import click
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -39,7 +39,7 @@ def print_text(text: str) -> None:
         click.echo(text.encode(), nl=False)
 
 
-def print_table(table: Table) -> None:
+def print_table(table: RenderableType) -> None:
     """Without the spaces that pad the last column."""
     out = console()
     for line in out.render_lines(table, pad=False):

@@ -16,6 +16,7 @@ from engine.session.records import Candidate
 _PAGES = {
     "chart": "ChartPage",
     "details": "DetailsPage",
+    "explain": "ExplainPage",
     "help": "HelpPage",
     "log": "LogPage",
     "model": "ModelPage",
@@ -23,7 +24,7 @@ _PAGES = {
     "timeline": "TimelinePage",
     "tree": "TreePage",
 }
-_ABOUT_ONE = ("details", "timeline")
+_ABOUT_ONE = ("details", "explain", "timeline")
 
 
 class Page(SteeringScreen):

@@ -19,7 +19,10 @@ LEGEND = "█ computes   ▓ sends   ▄ ░ for part of a column"
 def summary(lanes: Lanes) -> Text:
     hidden = lanes.hidden()
     overlap = "nothing is sent" if hidden is None else f"{hidden:.0%} of sending is under compute"
-    return Text.assemble(f"{figure(lanes.ms)} ms modelled", (f", {overlap}", theme.MUTED))
+    text = f"{figure(lanes.ms)} ms {lanes.timing}"
+    if lanes.unrecorded_ms is not None:
+        text += f" ({figure(lanes.unrecorded_ms)} unrecorded)"
+    return Text.assemble(text, (f", {overlap}", theme.MUTED))
 
 
 def ranks(lanes: Lanes, ms: float, width: int, is_roomy: bool) -> Iterator[Text]:

@@ -13,6 +13,7 @@ from engine.agent import evidence
 from engine.agent.drafting import first_attempt
 from engine.agent.vetting import base_of
 from engine.clock.lanes import Lanes
+from engine.clock.narrate import narrate
 from engine.errors import CucoError
 from engine.fastpath.analyse import analyse
 from engine.model.knowledge import Need, choose_cards
@@ -136,7 +137,9 @@ def _cards(store: Store, draft: Candidate, failed: Candidate | None) -> list[str
 
 
 def _lanes(store: Store, parent: Candidate) -> Lanes | None:
-    """A measured candidate has none until it is asked for. A prompt can do without."""
+    """The measured one if there is one. Else one is modelled, but a prompt can do without."""
+    if measured := store.studies.timeline(parent.id):
+        return measured
     is_measured = store.progress().key.timing.startswith("measured")
     with _MODELLING, suppress(CucoError):
         if is_measured and store.lanes(parent.id) is None:
@@ -153,4 +156,5 @@ def _render(name: str, facts: dict[str, Any]) -> str:
 def _templates() -> Environment:
     templates = templates_in(Path(__file__).with_name("prompts"))
     templates.filters |= {"row": evidence.row, "spans": evidence.spans, "clipped": evidence.clipped}
+    templates.filters["narrate"] = narrate
     return templates

@@ -1,7 +1,7 @@
 """The emulator as a target: build, check for races, compare outputs, and model the time."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping, Sequence
 from functools import cached_property
 
 from engine.clock.lanes import Lanes, lanes_of
@@ -18,6 +18,7 @@ from engine.evaluate.checks import SeedError, check_backends
 from engine.evaluate.placing import Placing
 from engine.evaluate.referee import mismatch
 from engine.evaluate.results import (
+    Comparison,
     Finding,
     Limit,
     Measurement,
@@ -103,6 +104,14 @@ class EmulatedCascade:
         fastest = min(times, key=times.__getitem__)
         self.limit = Limit(alone, times[fastest], fastest)
         return self.limit
+
+    def compare(
+        self, source: str, others: Sequence[str], trusted: bool = False
+    ) -> Generator[Comparison | Finding, None, None]:
+        """Verifies each of the others, and models it beside `source`, which has passed."""
+        own = self.model(source).ms
+        for outcome in map(self.evaluate, others):
+            yield outcome.failure or Comparison([own], [outcome.measurements[-1].timing.ms])
 
     def trace(self, source: str) -> Trace:
         return self._traced(source).trace

@@ -61,7 +61,7 @@ class Builder:
 
     def harness(self) -> Future[Path]:
         # Exports the calls that it stands in for: see interpose.h.
-        patterns = ("*cuda[EGLMS]*", "nccl*", "cublas*")
+        patterns = ("__cudaLaunch*", "cuda[EGLMS]*", "nccl*", "cublas*")
         exports = (f"-Xlinker=--export-dynamic-symbol={each}" for each in patterns)
         flags = (*exports, "-ldl", "-lpthread")
         return self._start(_native_job("harness", flags), ours=True)

@@ -1,7 +1,7 @@
 """Build, check for races, verify, measure: each stage runs only if the one before it passed."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
@@ -18,6 +18,7 @@ from engine.evaluate.profiling import median_recording
 from engine.evaluate.recording import measured_lanes
 from engine.evaluate.referee import Entrant, Referee, blaming_the_machine
 from engine.evaluate.results import (
+    Comparison,
     Finding,
     Limit,
     Measurement,
@@ -157,6 +158,38 @@ class Cascade:
             with self.pool.quiet():
                 recorded = median_recording(worker, self.case)
         return measured_lanes(*recorded, self.key.hardware, source, self.workload.seed)
+
+    def compare(
+        self, source: str, others: Sequence[str], trusted: bool = False
+    ) -> Generator[Comparison | Finding, None, None]:
+        """Verifies each of the others, and times it in turn with `source`, which has passed."""
+        for other in others:
+            self.prepare(other)
+        self._builder.candidate(self.workload, source).result()
+        with self.pool.turn():
+            own = self.load(source)
+            self.referee.check_once(own, self.case)
+        try:
+            yield from (self._compare(own, other, trusted) for other in others)
+        finally:
+            self.pool.retire(own)
+
+    def _compare(self, own: Worker, other: str, trusted: bool) -> Comparison | Finding:
+        try:
+            check_backends(other, self.target)
+            flags = self._check_for_races(other)
+            with self.pool.turn(), self.loaded(other, trusted) as worker:
+                self._verify(worker, self._checks)
+                self.referee.check_once(worker, self.case)
+                # Both are on trial, so that they take turns at going first.
+                entrants = [Entrant(each, on_trial=True) for each in (own, worker)]
+                with self.pool.quiet():
+                    times = self.referee.race(entrants, self.case, 2 * self._settings.rounds + 1)
+            return Comparison(times[0], times[1], is_unchecked=bool(flags))
+        except RejectedError as error:
+            with self.pool.turn():
+                self.referee.check_once(own, self.case)  # raises if the fault is not the other's
+            return error.finding
 
     def load(self, source: str, trusted: bool = False) -> Worker:
         """Call it during a turn. The worker lives until it is retired or the cascade closes."""

@@ -52,6 +52,14 @@ class Measurement:
     samples: tuple[float, ...] = ()
 
 
+class Comparison(NamedTuple):
+    """Two programs' times in the same rounds."""
+
+    own: Sequence[float]
+    other: Sequence[float]
+    is_unchecked: bool = False  # the emulator could not run the other
+
+
 @dataclass(frozen=True)
 class MeasurementKey:
     """Only measurements with equal keys may be compared."""

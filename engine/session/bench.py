@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
 from engine.agent.founding import by_rule
 from engine.errors import CucoError, MachineError
@@ -19,6 +19,9 @@ from engine.session.store import Store
 from engine.session.watch import Watch
 from engine.space.directive import Backend
 from engine.workload.load import Workload
+
+if TYPE_CHECKING:
+    from engine.evaluate.cascade import Cascade
 
 T = TypeVar("T")
 
@@ -106,6 +109,8 @@ class Bench:
 
     def evaluate(self, candidate: Candidate) -> Outcome:
         outcome = self._judge(candidate, f"evaluating #{candidate.id}", candidate.id)
+        if self._needs_timeline(outcome):
+            self._measure_timeline(candidate.id)
         self._record(candidate.id, outcome)
         return outcome
 
@@ -187,6 +192,22 @@ class Bench:
         except RejectedError as error:
             self._planner.awaits_limit = False
             self._warn(f"the limit could not be measured: {error}")
+
+    def _needs_timeline(self, outcome: Outcome) -> bool:
+        """A new champion's, before it is announced and a model is asked how to improve it."""
+        is_on_a_gpu = self._evaluator.key.timing.startswith("measured")
+        if not (is_on_a_gpu and outcome.score and self._store.model_settings().models):
+            return False
+        champion = self._store.champion()
+        return champion is None or outcome.score > (champion.score or 0)
+
+    def _measure_timeline(self, number: int) -> None:
+        work = partial(cast("Cascade", self._evaluator).profile, self._store.source(number))
+        try:
+            lanes = self._do(f"recording the timeline of #{number}", work, number)
+            self._store.studies.set_timeline(number, lanes)
+        except RejectedError as error:
+            self._warn(f"the timeline of #{number} could not be measured: {error}")
 
     def _judge(self, candidate: Candidate, activity: str, cancels: int | None = None) -> Outcome:
         champion, source = self._store.champion(), self._store.source(candidate.id)

@@ -95,4 +95,16 @@ _MODELS = [
     "CREATE INDEX calls_by_candidate ON calls (candidate)",
 ]
 
-MIGRATIONS = {"001_initial": _INITIAL, "002_steering": _STEERING, "003_models": _MODELS}
+_STUDIES = _tables(
+    studies="""
+        id INTEGER PRIMARY KEY AUTOINCREMENT, candidate INTEGER NOT NULL REFERENCES candidates,
+        key INTEGER NOT NULL REFERENCES measurement_keys, kind TEXT NOT NULL,
+        zlib_json BLOB NOT NULL, UNIQUE (candidate, key, kind)"""
+)
+
+MIGRATIONS = {
+    "001_initial": _INITIAL,
+    "002_steering": _STEERING,
+    "003_models": _MODELS,
+    "005_studies": _STUDIES,
+}

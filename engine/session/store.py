@@ -34,6 +34,7 @@ from engine.session.records import (
     Status,
 )
 from engine.session.roster import Roster, select
+from engine.session.studies import Studies
 from engine.session.summaries import Summaries
 from engine.space.directive import Backend, Directive
 from engine.space.legality import Lacking
@@ -70,6 +71,7 @@ class Store:
         self.journal = Journal(self.db)
         self.calls = Calls(self.db)
         self.summaries = Summaries(self.db)
+        self.studies = Studies(self.db)
         self._roster = Roster(self.db)
 
     def close(self) -> None:

@@ -1,28 +1,48 @@
-"""A candidate's timeline. The emulator's target stores one as it goes; others get one on demand."""
+"""A candidate's timeline. The emulator's target stores a modelled one as it goes. On a GPU either
+kind is made on demand."""
 
 import atexit
 from contextlib import closing
 from dataclasses import replace
+from typing import cast
 
+from engine.clock.lanes import Lanes
 from engine.emulate.cascade import DEFAULT_PROFILE, EmulatedCascade
 from engine.emulate.run import Limits
 from engine.emulate.toolkit import Toolkit
 from engine.errors import CucoError
 from engine.evaluate.build import default_cache
+from engine.evaluate.cascade import Cascade
 from engine.evaluate.process import OWNER, kill_marked
 from engine.evaluate.results import RejectedError
 from engine.session.restore import placing_of, workload_of
 from engine.session.store import Store
+from engine.session.visiting import storing, visiting
 
 
-def model_timeline(store: Store, number: int) -> None:
-    """Stores it. That takes seconds, and a person may leave meanwhile."""
+def measure_timeline(store: Store, number: int) -> Lanes:
+    """Stores it too. Call it only for a session on a GPU."""
+    offer = f"`cuco timeline {number} --modelled` needs no GPU."
+    with visiting(store, offer) as cascade:
+        try:
+            lanes = cast(Cascade, cascade).profile(store.source(number))
+        except RejectedError as error:
+            raise CucoError(f"#{number} could not be recorded: {error}", offer, error.log) from None
+    with storing(store, cascade.key):
+        store.studies.set_timeline(number, lanes)
+    return lanes
+
+
+def model_timeline(store: Store, number: int) -> Lanes:
+    """Stores it too. That takes seconds, and a person may leave meanwhile."""
     atexit.register(kill_marked, OWNER)
     try:
         with closing(_open_modeller(store)) as modeller:
-            store.set_lanes(number, modeller.lanes(store.source(number)))
+            lanes = modeller.lanes(store.source(number))
     except RejectedError as error:
         raise CucoError(str(error), "docs/emulator.md says what the emulator can run.") from None
+    store.set_lanes(number, lanes)
+    return lanes
 
 
 def _open_modeller(store: Store) -> EmulatedCascade:

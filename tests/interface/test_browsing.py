@@ -154,7 +154,19 @@ async def test_the_timeline_of_a_measured_session_is_modelled_and_says_so(
 
 async def test_every_screen_fits_into_a_tiny_terminal(finished, attached):
     async with attached((24, 7)) as person:
-        for key in ("z", "enter", "c", "T", "L", "M", "N", "question_mark", "slash", *"vpsnbrw"):
+        for key in (
+            "z",
+            "enter",
+            "E",
+            "c",
+            "T",
+            "L",
+            "M",
+            "N",
+            "question_mark",
+            "slash",
+            *"vpsnbrw",
+        ):
             await person.pilot.press(key, "escape")
         await person.pilot.resize_terminal(140, 40)
         await person.sees("1 Directives", "2 Islands", "3 Diff")

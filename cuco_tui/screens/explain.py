@@ -1,0 +1,48 @@
+"""What each of a candidate's choices is worth."""
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+from textual.app import ComposeResult
+
+from cuco_tui import describe, explanation, theme
+from cuco_tui.screens.errands import ErrandPage
+from cuco_tui.text import one_line
+from cuco_tui.widgets.footer import Hints
+from cuco_tui.widgets.lines import Document
+from engine.session.explanations import stored_explanation
+from engine.session.records import Candidate
+from engine.session.visiting import timed_candidate
+
+_INVITATION = (
+    "Press ! to undo each of its choices in turn, and see what that one is worth. It takes about "
+    "as long as one candidate for each choice, and uses none of the budget."
+)
+
+
+class ExplainPage(ErrandPage):
+    def body(self) -> ComposeResult:
+        yield Document()
+
+    def hints(self) -> Hints:
+        return [("!", "work it out"), *super().hints()]
+
+    def errands(self) -> list[tuple[str, int]]:
+        return [("explain", timed_candidate(self.view.store, self.number).id)]
+
+    def reload(self) -> None:
+        candidate, page = self.needs_one(), self.query_one(Document)
+        is_modelled = self.view.now.progress.key.timing == "modelled"
+        page.border_title = (
+            f"What each choice is worth, {'modelled' if is_modelled else 'measured'}"
+        )
+        title = Text.assemble(
+            (f"#{candidate.id} ", theme.HEADING), one_line(describe.title(candidate))
+        )
+        page.show(Group(*self.news(candidate.id), title, Text(), self._findings(candidate)))
+
+    def _findings(self, candidate: Candidate) -> RenderableType:
+        if not candidate.measurement:
+            return Text("It has no time, so there is nothing to explain.", theme.MUTED)
+        if (rows := stored_explanation(self.view.store, candidate.id)) is None:
+            return Text(_INVITATION, theme.MUTED)
+        return explanation.draw(rows, self.view.now.progress.key)

@@ -1,0 +1,1 @@
+"""Explains a candidate by undoing one of its choices at a time."""
