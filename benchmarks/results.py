@@ -45,7 +45,7 @@ def print_measured(measure: Callable[[str, dict[str, Any]], None], links: Sequen
         sys.exit("\n".join(failures))
 
 
-def read_results(path: Path, model: type[R], benchmark: str) -> R:
+def read_results(path: Path, model: type[R], benchmark: str, command: str = "measure") -> R:
     try:
         return model.model_validate_json(path.read_bytes())
     except ValidationError as error:
@@ -53,5 +53,5 @@ def read_results(path: Path, model: type[R], benchmark: str) -> R:
         where = ".".join(map(str, problem["loc"])) or "the file"
         raise click.ClickException(
             f"{path}: {where}: {problem['msg']}\n"
-            f"Give the whole output of `python -m benchmarks.{benchmark} measure`."
+            f"Give the whole output of `python -m benchmarks.{benchmark} {command}`."
         ) from None

@@ -10,6 +10,7 @@ from cuco_tui import calls
 from cuco_tui.account import cost
 from cuco_tui.text import plain
 from engine.evaluate.results import Finding, MeasurementKey
+from engine.propose.knobs import describe_tuning
 from engine.resources import bundled
 from engine.session.calls import Call
 from engine.session.records import Candidate, Event, Operator, Origin, Status
@@ -123,6 +124,7 @@ def details(candidate: Candidate, store: Store) -> Fields:
         ("parent", candidate.parent),
         ("other parent", candidate.mate),
         ("directive", candidate.directive and str(candidate.directive).replace(",", " ")),
+        ("knobs", describe_tuning(candidate.knobs) or None),
         ("rationale", candidate.rationale or None),
         ("time", measured and f"{measured.timing}, {key.timing}"),
         ("speed-up", measured and f"{measured.score:.2f}x over the baseline"),

@@ -29,6 +29,8 @@ class SearchSettings(Table):
     migration_interval: int = Field(default=8, ge=0)
     # Fixed, rather than taken from the core count, because it shapes the search.
     lookahead: int = Field(default=8, ge=1, le=64)
+    modelled: int = Field(default=40, ge=0, le=200)  # options, on the clock ahead of a GPU
+    clock_wait: float = Field(default=15, ge=0, le=1e6)  # seconds that a GPU may idle for them
     review: Review = Review.NONE
     budget_usd: float = Field(default=10, ge=0, le=1e6)
 

@@ -1,88 +1,140 @@
-from collections import Counter, deque
+from collections import Counter
+from dataclasses import replace
+from itertools import product
 from random import Random
 from statistics import mean
 
 import pytest
 
+from benchmarks import replay
 from engine.config import SearchSettings
 from engine.propose.coverage import design_space
-from engine.search.population import Member, Population, cell_of, elites
-from engine.search.search import ask
+from engine.search.population import Member, Option, Population, elites
+from engine.search.region import Region, worth_trying
+from engine.search.search import Space, ask
 from engine.search.selection import SELECTIONS
 from engine.session import standings
 from engine.space.directive import Directive
+from tests import landscapes
 from tests.conftest import open_store
 from tests.table import SEED_MS, table_ms
 
-SPACE = design_space({}, {})
+# The table tells these apart, however many more the rules can write.
+SPACE = [
+    each
+    for each in design_space({}, {})
+    if each.backend != "hybrid"
+    and each.granularity != "per-tile"
+    and each.completion != "counter"
+    and each.issuer in ((None, "cta", "warp", "thread") if each.backend == "gin" else (None, "cta"))
+    and (each.scope or "world", each.ordering or "acq-rel") == ("world", "acq-rel")
+    and each.contexts in (None, "1")
+]
 FOUNDER = Directive.of(backend="lsa")
+TERRAINS = [landscapes.Terrain(number, ("host", "lsa", "gin")) for number in range(20, 26)]
 
 
-def table_score(directive):
-    return SEED_MS / table_ms(directive)
+def table_score(option):
+    return SEED_MS / table_ms(option.directive)
 
 
 def play(seed, score=table_score, space=SPACE, **settings):
-    """The population and the proposals, which have the ids 1, 2, ... Nothing migrates."""
-    settings = SearchSettings(**settings)
-    founder = Member(0, FOUNDER, table_score(FOUNDER))
-    islands = [[founder] for _ in range(settings.islands)]
-    known = Population(islands, {("", FOUNDER)}, {FOUNDER: founder.score})
-    proposals, window = [], deque()
-    while True:
-        while len(window) < settings.lookahead and len(proposals) < settings.candidates:
-            if (proposal := ask(known, [space] * settings.islands, settings, seed)) is None:
-                break
-            proposals.append(proposal)
-            window.append((proposal, len(proposals)))
-            known.tried.add(("", proposal.directive))
-            known.pending.append(proposal.directive)
-            known.children[proposal.parent.id] += 1
-        if not window:
-            return known, proposals
-        proposal, number = window.popleft()
-        known.pending.remove(proposal.directive)
-        known.scores[proposal.directive] = result = score(proposal.directive)
-        if result:
-            islands[proposal.island].append(Member(number, proposal.directive, result))
-            islands[proposal.island].sort(key=lambda each: -each.score)
+    return replay.play(replay.Landscape(space, FOUNDER, score), SearchSettings(**settings), seed)
+
+
+def directives(proposals):
+    return [each.option.directive for each in proposals]
+
+
+def space_of(*islands):
+    return Space(lambda island, family: Region(islands[island]), lambda family, directive: {})
+
+
+def shortfall(change, candidates):
+    """Of the best that it finds from the best there is, on average."""
+
+    def one(terrain):
+        landscape = change(terrain.landscape())
+        found = replay.play(landscape, SearchSettings(candidates=candidates), terrain.number)
+        return terrain.best() / max(landscape.score(each.option) or 0 for each in found) - 1
+
+    return mean(map(one, TERRAINS))
 
 
 @pytest.mark.parametrize("selection", SELECTIONS)
 def test_the_same_seed_and_scores_give_the_same_search(selection):
-    first, again, other = (play(seed, selection=selection)[1] for seed in (1, 1, 2))
+    first, again, other = (play(seed, selection=selection) for seed in (1, 1, 2))
     assert first == again
     assert first != other
 
 
 def test_it_tries_everything_once_and_then_ends():
-    tried = [each.directive for each in play(0, candidates=500)[1]]
-    assert Counter([*tried, FOUNDER]) == Counter(SPACE)
+    assert Counter([*directives(play(0, candidates=500)), FOUNDER]) == Counter(SPACE)
+
+
+def test_it_tries_every_setting_of_the_knobs_once_and_then_ends():
+    split = Directive.of(backend="lsa", placement="stream-split")
+    landscape = replay.Landscape([FOUNDER, split], FOUNDER, table_score, knobs=landscapes.knobs)
+    tried = [each.option for each in replay.play(landscape, SearchSettings(candidates=500), 0)]
+    assert len(set(tried)) == len(tried)
+    assert Counter(each.directive for each in tried) == {FOUNDER: 4 - 1, split: 4 * 4 * 2}
 
 
 def test_a_space_of_one():
-    assert [each.directive for each in play(0, space=[SPACE[0]])[1]] == [SPACE[0]]
-    assert play(0, space=[FOUNDER])[1] == []
+    assert directives(play(0, space=[SPACE[0]])) == [SPACE[0]]
+    assert play(0, space=[FOUNDER]) == []
 
 
-def test_exploring_visits_new_cells():
-    early = [each for each in play(0)[1] if each.rationale.startswith("Explore")]
-    assert len({cell_of(each.directive) for each in early}) == len(early) == 16
+def test_exploring_spreads_over_what_matters():
+    early = directives(each for each in play(0) if each.rationale.startswith("Explore"))
+    assert (
+        len({(d.backend, d.placement, d.chunks, d.completion) for d in early}) == len(early) == 16
+    )
+    for name in ("backend", "placement"):
+        assert {getattr(d, name) for d in early} == {getattr(d, name) for d in SPACE}
 
 
 def test_it_finds_the_best_far_more_often_than_chance():
     """Chance would find it in 26% of the runs."""
-    best = max(SPACE, key=table_score)
-    runs = [play(seed, candidates=30)[1] for seed in range(20)]
-    assert sum(best in [each.directive for each in run] for run in runs) >= 17
+    best = min(SPACE, key=table_ms)
+    assert sum(best in directives(play(seed, candidates=32)) for seed in range(20)) >= 17
 
 
 @pytest.mark.parametrize("issuer", ["cta", "warp", "thread"])
 def test_what_it_proposes_follows_the_scores(issuer):
     """Chance would give each issuer a third."""
-    space = design_space({}, {"backend": "gin"})
-    _, proposals = play(3, lambda each: 3 if each.issuer == issuer else 2, space)
-    assert mean(each.directive.issuer == issuer for each in proposals[16:28]) > 0.8
+    space = [each for each in SPACE if each.backend == "gin"]
+    tried = directives(play(3, lambda each: 3 if each.directive.issuer == issuer else 2, space))
+    assert mean(each.issuer == issuer for each in tried[16:28]) > 0.8
+
+
+def test_with_the_clock_a_short_search_of_a_large_space_comes_close():
+    with_clock = shortfall(lambda each: each, 16)
+    assert with_clock < 0.02
+    assert with_clock < shortfall(lambda each: replace(each, modelled_ms=None), 16) / 2
+
+
+def test_measurements_overrule_a_clock_that_has_it_backwards():
+    assert shortfall(lambda each: replace(each, modelled_ms=each.score), 40) < 0.03
+
+
+def test_a_few_failed_or_very_slow_ones_do_not_mislead_it():
+    def spoilt(landscape):
+        def score(option):
+            luck = Random(repr(option)).random()
+            return None if luck < 0.07 else landscape.score(option) / (50 if luck < 0.14 else 1)
+
+        return replace(landscape, score=score)
+
+    assert shortfall(spoilt, 25) < 0.03
+
+
+@pytest.mark.parametrize(("nodes", "count"), [(1, 1), (2, 4), (4, 1)])
+def test_what_needs_two_kinds_of_peer_is_tried_only_where_there_are_both(nodes, count):
+    pairs = product(("gin", "hybrid"), ("world", "rail"))
+    space = [Directive.of(backend=backend, scope=scope) for backend, scope in pairs]
+    assert worth_trying(space, 4, nodes) == space[:count]
+    assert space[2] in worth_trying(space[2:], 4, nodes)  # as when hybrid is pinned
 
 
 def search_with(cuco, repo, settings):
@@ -115,14 +167,14 @@ def test_a_failure_never_becomes_a_parent(cuco, repo, table):
 
 def test_an_island_with_nothing_left_gives_up_its_turn():
     founder = Member(0, FOUNDER, 1)
-    known = Population([[founder], [founder]], {("", FOUNDER)})
-    assert ask(known, [[FOUNDER], SPACE], SearchSettings(), 0).island == 1
+    known = Population([[founder], [founder]], {Option(FOUNDER)})
+    assert ask(known, space_of([FOUNDER], SPACE), SearchSettings(), 0).island == 1
 
 
 def test_new_kernels_make_old_directives_worth_trying():
     islands = [[Member(0, FOUNDER, 2), Member(1, SPACE[0], 1, "other kernels")]]
-    proposal = ask(Population(islands, {("", FOUNDER)}), [[FOUNDER]], SearchSettings(), 0)
-    assert (proposal.parent.id, proposal.directive) == (1, FOUNDER)
+    proposal = ask(Population(islands, {Option(FOUNDER)}), space_of([FOUNDER]), SearchSettings(), 0)
+    assert (proposal.parent.id, proposal.option.directive) == (1, FOUNDER)
 
 
 def test_the_archive_keeps_the_best_of_each_cell():

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from engine.clock.lanes import Spans
+from engine.propose.knobs import describe_tuning
 from engine.search.population import Cell, cell_of
 from engine.session import standings
 from engine.session.records import Candidate, Status
@@ -97,6 +98,8 @@ def row(candidate: Candidate) -> str:
         f"from #{candidate.parent}" if candidate.parent else "",
     ]
     words.append(f"[{candidate.directive}]" if candidate.directive else "")
+    if candidate.knobs:
+        words.append(f"Knobs: {describe_tuning(candidate.knobs)}.")
     if measured := candidate.measurement:
         words.append(f"{measured.timing.ms:.4g} ms, {measured.score:.3f}x.")
     if candidate.is_vetoed:

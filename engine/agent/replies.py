@@ -6,6 +6,7 @@ from engine.model.edits import find_json
 from engine.model.provider import Stop
 from engine.propose.family import family_of
 from engine.session.calls import Call, CallState, Purpose
+from engine.session.families import Families
 from engine.session.records import Candidate, Status
 from engine.session.store import Store
 from engine.session.summaries import BY_PERSON, MOST_CHARACTERS
@@ -53,8 +54,10 @@ class Reader:
 
     def _take_code(self, draft: Candidate, text: str) -> None:
         source = self._vetter.code(draft, text)
+        family = family_of(self._workload, source)
+        knobs = Families(self._store, self._workload.spec.schedule).tuning_of(source, family)
         self._store.set_source(draft.id, source)
-        self._store.change(draft.id, family=family_of(self._workload, source))
+        self._store.set_family(draft.id, family, knobs)
         outage.count_draft(self._store, str(draft.model), has_code=True)
 
     def _take_summary(self, call: Call, text: str) -> None:

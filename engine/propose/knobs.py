@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from engine.workload.marks import find_marks
 
+# The knobs that are not at their defaults, in order of name.
+Tuning = tuple[tuple[str, int], ...]
+
 
 class Knob(NamedTuple):
     name: str
@@ -27,3 +30,12 @@ def retune(source: str, values: Mapping[str, int]) -> str:
             start, end = mark.span
             source = f"{source[:start]}{values[mark.name]}{source[end:]}"
     return source
+
+
+def tuning(defaults: Mapping[str, Knob], values: Mapping[str, int]) -> Tuning:
+    known = ((name, value) for name, value in values.items() if name in defaults)
+    return tuple(sorted((name, value) for name, value in known if value != defaults[name].value))
+
+
+def describe_tuning(knobs: Tuning) -> str:
+    return " ".join(f"{name}={value}" for name, value in knobs)

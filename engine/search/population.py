@@ -1,10 +1,11 @@
-"""What the search knows: islands of possible parents, and how each directive has done."""
+"""What the search knows: islands of possible parents, and how each option has done."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from engine.propose.knobs import Tuning
 from engine.space.directive import Directive
 
 Cell = tuple[str | None, ...]
@@ -15,21 +16,35 @@ def cell_of(directive: Directive) -> Cell:
     return directive.backend, directive.placement, directive.completion
 
 
+class Option(NamedTuple):
+    """All that the rules need to write a program. Each is tried once."""
+
+    directive: Directive
+    knobs: Tuning = ()
+    family: str = ""  # the code that they leave as it is
+
+
 class Member(NamedTuple):
     id: int
     directive: Directive
     score: float
-    family: str = ""  # its kernels. A directive is tried once in each family
+    family: str = ""
+    knobs: Tuning = ()
+
+    @property
+    def option(self) -> Option:
+        return Option(self.directive, self.knobs, self.family)
 
 
 @dataclass
 class Population:
     islands: list[list[Member]]  # each best first
-    tried: set[tuple[str, Directive]] = field(default_factory=set)
-    scores: dict[Directive, float | None] = field(default_factory=dict)  # None is a failure
-    pending: list[Directive] = field(default_factory=list)
+    tried: set[Option] = field(default_factory=set)
+    scores: dict[Option, float | None] = field(default_factory=dict)  # None is a failure
+    pending: list[Option] = field(default_factory=list)
     children: Counter[int] = field(default_factory=Counter)  # by the rules
     by_models: int = 0
+    modelled_ms: Mapping[Option, float] = field(default_factory=dict)
 
     @property
     def turn(self) -> int:

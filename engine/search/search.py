@@ -1,47 +1,51 @@
-"""Chooses the next directive to try.
+"""Chooses the next directive and knob values to try.
 
 It keeps nothing between calls, and its only inputs are the seed and what the session has stored.
 So a search goes on after a restart exactly as it would have without one.
 """
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
 
 from engine.config import SearchSettings
-from engine.search.population import Member, Population, cell_of, elites
+from engine.search.features import Knobs
+from engine.search.options import Chooser, untried
+from engine.search.population import Member, Option, Population, elites
+from engine.search.region import Region
 from engine.search.selection import SELECTIONS
-from engine.search.surrogate import Surrogate
-from engine.space.directive import Directive
 
-_EXPLOIT_REACH = 2
+EXPLORING, _EXPLOITING = 1.0, 0.7  # how much a doubt counts
+
+
+@dataclass(frozen=True)
+class Space:
+    region: Callable[[int, str], Region]  # of a family on an island
+    knobs: Knobs
 
 
 @dataclass(frozen=True)
 class Proposal:
     island: int
     parent: Member
-    directive: Directive
+    option: Option
     rationale: str
 
 
 def ask(
-    population: Population,
-    spaces: Sequence[Sequence[Directive]],
-    settings: SearchSettings,
-    seed: int,
+    population: Population, space: Space, settings: SearchSettings, seed: int
 ) -> Proposal | None:
-    """`spaces` holds what each island may try. None when nothing new is left for any."""
-    turn, count = population.turn, len(spaces)
+    """None when nothing new is left for any island."""
+    turn, count = population.turn, len(population.islands)
     for index in ((turn + step) % count for step in range(count)):
         ranked = population.islands[index]
-        untried = {
-            family: [each for each in spaces[index] if (family, each) not in population.tried]
+        fertile = {
+            family
             for family in {each.family for each in ranked}
+            if any(untried(population, family, space.region(index, family).directives, space.knobs))
         }
-        if parents := [each for each in ranked if untried[each.family]]:
-            return _propose(population, index, parents, untried, settings, Random(f"{seed}:{turn}"))
+        if parents := [each for each in ranked if each.family in fertile]:
+            return _propose(population, index, parents, space, settings, Random(f"{seed}:{turn}"))
     return None
 
 
@@ -49,7 +53,7 @@ def _propose(
     population: Population,
     island: int,
     parents: list[Member],
-    untried: dict[str, list[Directive]],
+    space: Space,
     settings: SearchSettings,
     rng: Random,
 ) -> Proposal:
@@ -58,38 +62,30 @@ def _propose(
     )
     select = SELECTIONS[settings.selection]
     parent = select(elites(parents) if exploring else parents, population.children, rng)
-    left = untried[parent.family]
-    options = _unexplored(population, left) if exploring else _neighbours(parent.directive, left)
-    known = dict.fromkeys([*left, *population.scores, *population.pending])
-    predictions = Surrogate(list(known)).predict(population.scores, population.pending)
-
-    def promise(directive: Directive) -> float:
-        mean, deviation = predictions[directive]
-        return mean + (1 if exploring else 0.3) * deviation * rng.gauss(1, 0.5)
-
-    directive = max(options, key=promise)
-    phase = "Explore" if exploring else "Exploit"
-    return Proposal(island, parent, directive, f"{phase}: {_change(parent, directive)}.")
+    chooser = Chooser(population, space.knobs, rng, EXPLORING if exploring else _EXPLOITING)
+    option = chooser.choose(space.region(island, parent.family), parent.option, not exploring)
+    changes = _directive_changes(parent, option) + _knob_changes(parent, option, space.knobs)
+    change = ", ".join(changes) or "the same directive, written by the rules"
+    return Proposal(island, parent, option, f"{'Explore' if exploring else 'Exploit'}: {change}.")
 
 
-def _unexplored(population: Population, untried: list[Directive]) -> list[Directive]:
-    """Those in the archive's least visited cells."""
-    visits = Counter(map(cell_of, [*population.scores, *population.pending]))
-    fewest = min(visits[cell_of(each)] for each in untried)
-    return [each for each in untried if visits[cell_of(each)] == fewest]
-
-
-def _neighbours(parent: Directive, untried: list[Directive]) -> list[Directive]:
-    distances = {each: parent.distance(each) for each in untried}
-    reach = max(_EXPLOIT_REACH, min(distances.values()))
-    return [each for each, distance in distances.items() if distance <= reach]
-
-
-def _change(parent: Member, directive: Directive) -> str:
-    before = parent.directive.values()
-    changes = [
+def _directive_changes(parent: Member, option: Option) -> list[str]:
+    before, after = parent.directive.values(), option.directive.values()
+    follows = "granularity" if before["placement"] != after["placement"] else None
+    return [
         f"{name} {before[name]} -> {value}" if before[name] else f"{name} {value}"
-        for name, value in directive.values().items()
-        if value is not None and value != before[name] and name != "granularity"
+        for name, value in after.items()
+        if value is not None and value != before[name] and name != follows
     ]
-    return ", ".join(changes) or "the same directive, written by the rules"
+
+
+def _knob_changes(parent: Member, option: Option, knobs: Knobs) -> list[str]:
+    """Those that changed, and the rest of those that are not at their defaults."""
+    changes = []
+    for name, knob in knobs(option.family, option.directive).items():
+        before, after = (dict(each.knobs).get(name, knob.value) for each in (parent, option))
+        if before != after:
+            changes.append(f"{name} {before} -> {after}")
+        elif after != knob.value:
+            changes.append(f"{name} still {after}")
+    return changes

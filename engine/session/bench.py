@@ -12,6 +12,7 @@ from engine.evaluate.target import Target
 from engine.fastpath.rewrite import Conversion
 from engine.propose.lowering import limit_probes
 from engine.session import standings
+from engine.session.forecasts import Forecaster
 from engine.session.history import History
 from engine.session.planner import Planner
 from engine.session.records import SEED_ID, Candidate, Operator, Origin, State, Status
@@ -62,6 +63,11 @@ class Bench:
         self._observer = observer
         self._prepared = {SEED_ID}
         self._wants_limit = workload.spec.schedule is not None
+        self._forecaster: Forecaster | None = None
+
+    def close(self) -> None:
+        if self._forecaster:
+            self._forecaster.close()
 
     def set_up(self) -> None:
         """Gives the cascade its reference, baseline and limit. Known results are not replaced."""
@@ -76,6 +82,7 @@ class Bench:
             compute, exchanges = self._probes
             for source in (compute, next(iter(exchanges.values()))):
                 evaluator.prepare(source, is_probe=True)
+        self._start_clock()
         if not self._adopt_seed().measurements:
             self._restore_baseline()
 
@@ -96,10 +103,16 @@ class Bench:
         """Takes one of the measurements that come before the search. False if none is due."""
         if any(map(standings.is_baseline, queue)):
             return False
-        if stale := next(iter(standings.stale(self._store.candidates())), None):
+        clock = self._start_clock()
+        if clock and clock.is_done:  # first, so that builds can start during the others
+            clock.record()
+        elif stale := next(iter(standings.stale(self._store.candidates())), None):
             self._keep(stale, self._judge(stale, f"measuring #{stale.id} again", stale.id))
         elif self._needs_limit():
             self._measure_limit()
+        elif clock:
+            self._do("modelling options on the virtual clock", clock.wait)
+            clock.record()
         else:
             return False
         return True
@@ -108,6 +121,14 @@ class Bench:
         outcome = self._judge(candidate, f"evaluating #{candidate.id}", candidate.id)
         self._record(candidate.id, outcome)
         return outcome
+
+    def _start_clock(self) -> Forecaster | None:
+        """None unless proposals are waiting for it."""
+        if not self._planner.awaits_clock:
+            return None
+        if self._forecaster is None:
+            self._forecaster = Forecaster(self._store, self._workload, self._planner.directives())
+        return self._forecaster
 
     def _needs_limit(self) -> bool:
         return self._wants_limit and self._store.controls().candidates > 1

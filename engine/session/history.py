@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from engine.propose.knobs import describe_tuning
 from engine.session.records import Candidate, Operator, Origin, Status
 from engine.session.store import Store
 from engine.workload.blocks import encode
@@ -123,6 +124,8 @@ class History:
             subject = f"Start from the {self._setup.workload} seed"
         elif candidate.operator is Operator.SET_UP:
             subject = f"Set up NCCL's device API in {self._setup.workload}"
+        elif candidate.origin is Origin.RULES and candidate.family is None:
+            subject = f"Tune the knobs of {self._setup.workload}"
         elif candidate.directive is None or (candidate.family is None and not candidate.operator):
             subject = f"Schedule {self._setup.workload} by hand"
         else:
@@ -131,6 +134,7 @@ class History:
             "Session": self._setup.name,
             "Id": candidate.id,
             "Directive": candidate.directive,
+            "Knobs": describe_tuning(candidate.knobs),
             "Model": candidate.model,
             "Crossed-With": candidate.mate and self._nearest_commit(candidate.mate),
         }

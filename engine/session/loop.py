@@ -39,7 +39,9 @@ class Loop:
             while not self._ends():
                 with suppress(Interruption), closing(self._open()) as evaluator:
                     parts = self._planner, self._watch, self._history
-                    self._work(Bench(self._store, self._workload, evaluator, parts, self._observer))
+                    bench = Bench(self._store, self._workload, evaluator, parts, self._observer)
+                    with closing(bench):
+                        self._work(bench)
         except BaseException:
             with suppress(Exception):  # the first trouble is the one to report
                 self._warn(self._history.settle())
@@ -99,14 +101,15 @@ class Loop:
         if standings.queue(candidates) or standings.stale(candidates) or not candidates[0].admitted:
             return False
         has_begun = self._has_worked or self._store.progress().limit is not None
-        return has_begun and not self._store.calls.open()
+        return has_begun and not self._store.calls.open() and not self._planner.awaits_clock
 
     def _why_finished(self) -> str:
         if self._store.count() >= (budget := self._store.controls().candidates):
             return f"all {budget} candidates were tried"
         if self._store.model_settings().models:
             return "the model gave nothing more to try, and nor did the rules"
-        if self._workload.spec.schedule is None:
+        has_tuned = any(each.knobs for each in self._store.candidates())
+        if self._workload.spec.schedule is None and not has_tuned:
             return "the workload has no [schedule] for the rules, and no model is named"
         return "nothing new is left to try"
 

@@ -95,4 +95,14 @@ _MODELS = [
     "CREATE INDEX calls_by_candidate ON calls (candidate)",
 ]
 
-MIGRATIONS = {"001_initial": _INITIAL, "002_steering": _STEERING, "003_models": _MODELS}
+_KNOBS = [
+    *_columns("candidates", "knobs TEXT NOT NULL DEFAULT '{}'"),
+    *_columns("measurement_keys", "forecasts TEXT"),
+]
+
+MIGRATIONS = {
+    "001_initial": _INITIAL,
+    "002_steering": _STEERING,
+    "003_models": _MODELS,
+    "004_knobs": _KNOBS,
+}

@@ -16,6 +16,7 @@ from engine.session.by_rules import Rules
 from engine.session.queueing import reconcile
 from engine.session.records import SEED_ID, Candidate, Origin, Status
 from engine.session.store import Draft, Store
+from engine.space.directive import Directive
 from engine.space.readback import stated_directive
 from engine.workload.load import Workload
 
@@ -42,6 +43,18 @@ class Planner:
                 self._rules.write_code()
             if not self.awaits_limit or self._store.progress().limit:
                 request_calls(self._store)
+
+    @property
+    def awaits_clock(self) -> bool:
+        """Where times are measured, nothing is proposed until the clock's survey is stored."""
+        store = self._store
+        is_wanted = self._schedule and self._settings.modelled
+        if not is_wanted or not store.progress().key.timing.startswith("measured"):
+            return False
+        return store.forecasts() is None and self._is_in_budget(store.candidates())
+
+    def directives(self) -> list[Directive]:
+        return self._rules.directives()
 
     def migrate(self) -> None:
         """Call it with each result. When due, each island's best joins the next in the ring."""
@@ -107,7 +120,7 @@ class Planner:
         candidates = self._store.candidates()
         queue = standings.queue(candidates)
         is_founded = candidates[0].admitted and not any(map(standings.is_baseline, queue))
-        if not is_founded or len(queue) >= self._settings.lookahead:
+        if not is_founded or len(queue) >= self._settings.lookahead or self.awaits_clock:
             return False
         # Until the leaders have been measured on new hardware, the islands are empty.
         return not standings.stale(candidates) and self._is_in_budget(candidates)

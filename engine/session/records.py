@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from engine.config import Config, Review
 from engine.evaluate.placing import Placing
 from engine.evaluate.results import Finding, Limit, Measurement, MeasurementKey
+from engine.propose.knobs import Tuning
 from engine.space.directive import Directive
 from engine.space.legality import Lacking
 from engine.space.pins import Pins, Rule
@@ -157,6 +158,7 @@ class Candidate(NamedTuple):
     model: str | None = None  # that writes its code
     operator: Operator | None = None
     mate: int | None = None  # a crossover's other parent
+    knobs: Tuning = ()
 
     @property
     def status(self) -> Status:
@@ -191,6 +193,7 @@ class Candidate(NamedTuple):
             "origin": self.origin,
             "status": self.status,
             "directive": self.directive.values() if self.directive else None,
+            "knobs": dict(self.knobs),
             "score": measured.score if measured else None,
             "ms": measured.timing.ms if measured else None,
             "interval_ms": list(measured.timing[1:]) if measured else None,

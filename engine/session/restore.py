@@ -14,6 +14,14 @@ def workload_of(store: Store) -> Workload:
     return restore_workload(setup.workload, folder, store.files())
 
 
+def nodes_of(store: Store) -> int:
+    """An emulator's profile may have chosen the number, and then the key has it."""
+    key = store.progress().key
+    if named := re.search(r", (\d+) nodes$", key.hardware):
+        return int(named[1])
+    return placing_of(store).nodes or (key.ranks if key.link == "pcie" else 1)
+
+
 def placing_of(store: Store) -> Placing:
     """The first schema kept only the measurement key, which names the profile and the nodes."""
     if store.setup.placing:

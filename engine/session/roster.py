@@ -12,7 +12,7 @@ from engine.space.directive import Directive
 _SELECT = """
     SELECT c.id, island, parent, origin, status, directive, rationale, findings, git_commit,
         finished, score, ms, low, high, has_code, family, approved, priority, admitted, reason,
-        veto, is_vetoed, visits, is_stale, model, operator, mate
+        veto, is_vetoed, visits, is_stale, model, operator, mate, knobs
     FROM candidates c LEFT JOIN measurements m INDEXED BY by_candidate
         ON m.candidate = c.id AND m.stands AND m.key = (SELECT key FROM session)
 """
@@ -44,7 +44,7 @@ def select(db: Database, clause: str, *values: object) -> list[Candidate]:
 
 def _candidate(*row: Any) -> Candidate:
     origin, status, directive, rationale, findings, commit, finished, score = row[3:11]
-    *flags, visits, is_stale, model, operator, mate = row[14:]
+    *flags, visits, is_stale, model, operator, mate, knobs = row[14:]
     return Candidate._make(
         (
             *row[:3],
@@ -62,6 +62,7 @@ def _candidate(*row: Any) -> Candidate:
             model,
             operator and Operator(operator),
             mate,
+            () if knobs == "{}" else tuple(json.loads(knobs).items()),
         )
     )
 

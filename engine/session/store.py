@@ -19,6 +19,8 @@ from engine.clock.lanes import Lanes
 from engine.config import ModelSettings, Review
 from engine.errors import InputError
 from engine.evaluate.results import Limit, Measurement, MeasurementKey, Outcome, Timing
+from engine.propose.knobs import Tuning
+from engine.search.population import Option
 from engine.session.calls import Calls
 from engine.session.database import Database
 from engine.session.journal import Journal
@@ -60,6 +62,7 @@ class Draft:
     model: str | None = None
     operator: Operator | None = None
     mate: int | None = None
+    knobs: Tuning = ()
 
 
 class Store:
@@ -177,6 +180,18 @@ class Store:
         sql = f"UPDATE measurement_keys SET time_limit = ? WHERE id = {_CURRENT_KEY}"
         self.db.execute(sql, _LIMIT.dump_json(limit).decode())
 
+    def set_forecasts(self, modelled_ms: Mapping[Option, float]) -> None:
+        rows = [(each.directive.values(), dict(each.knobs), ms) for each, ms in modelled_ms.items()]
+        sql = f"UPDATE measurement_keys SET forecasts = ? WHERE id = {_CURRENT_KEY}"
+        self.db.execute(sql, json.dumps(rows))
+
+    def forecasts(self) -> dict[Option, float] | None:
+        """The clock's times, which are no measurements. None until its survey has ended."""
+        text = self.db.value(f"SELECT forecasts FROM measurement_keys WHERE id = {_CURRENT_KEY}")
+        if text is None:
+            return None
+        return {Option(Directive.of(**d), tuple(k.items())): ms for d, k, ms in json.loads(text)}
+
     def _key_id(self, key: MeasurementKey, lacking: Lacking) -> int:
         text = _KEY.dump_json(key).decode()
         self.db.execute("INSERT OR IGNORE INTO measurement_keys (key) VALUES (?)", text)
@@ -191,6 +206,7 @@ class Store:
         row = {name: getattr(draft, name) for name in plain} | {
             "status": status,
             "directive": json.dumps(draft.directive.values()) if draft.directive else None,
+            "knobs": json.dumps(dict(draft.knobs)),
             "rationale": draft.rationale,
             "created": time.time(),
             "digest": _no_digest(),
@@ -210,6 +226,9 @@ class Store:
 
     def set_directive(self, number: int, directive: Directive, rationale: str) -> None:
         self.change(number, directive=json.dumps(directive.values()), rationale=rationale)
+
+    def set_family(self, number: int, family: str | None, knobs: Tuning) -> None:
+        self.change(number, family=family, knobs=json.dumps(dict(knobs)))
 
     def set_source(self, number: int, source: str) -> None:
         with self.transaction():

@@ -19,13 +19,13 @@ def model_timeline(store: Store, number: int) -> None:
     """Stores it. That takes seconds, and a person may leave meanwhile."""
     atexit.register(kill_marked, OWNER)
     try:
-        with closing(_open_modeller(store)) as modeller:
+        with closing(open_modeller(store)) as modeller:
             store.set_lanes(number, modeller.lanes(store.source(number)))
     except RejectedError as error:
         raise CucoError(str(error), "docs/emulator.md says what the emulator can run.") from None
 
 
-def _open_modeller(store: Store) -> EmulatedCascade:
+def open_modeller(store: Store) -> EmulatedCascade:
     """On the profile nearest to the session's hardware."""
     placing, key = placing_of(store), store.progress().key
     if key.target != "emulator":

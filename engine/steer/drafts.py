@@ -7,8 +7,11 @@ from engine.errors import InputError
 from engine.fastpath.mark import mark
 from engine.propose.coverage import gap
 from engine.propose.family import family_of
+from engine.propose.knobs import Tuning, retune
 from engine.propose.lowering import lower
+from engine.search.population import Option
 from engine.session import standings
+from engine.session.families import Families
 from engine.session.records import SEED_ID, Operator, Origin
 from engine.session.restore import workload_of
 from engine.session.store import Draft, Store
@@ -38,9 +41,10 @@ def directive_from(given: Pins, base: Directive | None = None) -> Directive:
 
 
 def from_directive(
-    store: Store, directive: Directive, rationale: str, parent: int = SEED_ID
+    store: Store, directive: Directive, rationale: str, parent: int = SEED_ID, knobs: Tuning = ()
 ) -> Draft:
-    """The rules write it, on the parent's kernels. What they cannot write goes to the model."""
+    """The rules write it, on the parent's kernels, with these knobs. What they cannot write
+    goes to the model."""
     schedule, models = workload_of(store).spec.schedule, store.model_settings().models
     if reason := refusal(directive, store.progress().lacking):
         raise InputError(f"{directive.summary()} cannot be used: {reason}", _DESIGN_SPACE)
@@ -54,11 +58,11 @@ def from_directive(
     if reason := gap(directive):
         remedy = f"A model can write it: `cuco resume --model ID`. Otherwise, {_DESIGN_SPACE}"
         raise InputError(f"{directive.summary()} cannot be used: {reason}", remedy)
-    source, family = (
-        lower(store.source(parent), schedule, directive),
-        store.candidate(parent).family,
-    )
-    return Draft(Origin.PERSON, directive, rationale, parent, family=family, source=source)
+    if (family := store.candidate(parent).family) is not None:
+        source = Families(store, schedule).write(Option(directive, knobs, family))
+    else:
+        source = retune(lower(store.source(parent), schedule, directive), dict(knobs))
+    return _with_family(store, Draft(Origin.PERSON, directive, rationale, parent), source)
 
 
 def from_code(store: Store, source: str, name: str, rationale: str, parent: int = SEED_ID) -> Draft:
@@ -67,8 +71,15 @@ def from_code(store: Store, source: str, name: str, rationale: str, parent: int 
     frame = _frame(store, workload.seed)
     _check_frozen_text(frame, source, name)
     source = _within_seed(frame, source)
-    draft = Draft(Origin.PERSON, stated_directive(source), rationale, parent, source=source)
-    return replace(draft, family=family_of(workload, source))
+    draft = Draft(Origin.PERSON, stated_directive(source), rationale, parent)
+    return _with_family(store, draft, source)
+
+
+def _with_family(store: Store, draft: Draft, source: str) -> Draft:
+    workload = workload_of(store)
+    family = family_of(workload, source)
+    knobs = Families(store, workload.spec.schedule).tuning_of(source, family)
+    return replace(draft, source=source, family=family, knobs=knobs)
 
 
 def _frame(store: Store, seed: str) -> str:

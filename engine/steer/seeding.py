@@ -122,7 +122,8 @@ def approve_changed(store: Store, number: int, changes: Pins) -> str:
     directive = drafts.directive_from(changes, candidate.directive)
     rationale, parent = f"#{number} with another directive.", candidate.parent or SEED_ID
     if not candidate.model:
-        return _replace(store, number, drafts.from_directive(store, directive, rationale, parent))
+        draft = drafts.from_directive(store, directive, rationale, parent, candidate.knobs)
+        return _replace(store, number, draft)
     if reason := refusal(directive, store.progress().lacking):
         raise InputError(f"{directive.summary()} cannot be used: {reason}", "Choose other values.")
     rationale = f"{candidate.rationale} The engineer has since changed the directive.".strip()
@@ -189,8 +190,8 @@ def _twin(store: Store, draft: Draft) -> Candidate | None:
 
 def _is_same(proposal: Candidate, draft: Draft) -> bool:
     """Even if its code is not written yet."""
-    has_same_parts = (proposal.family, proposal.directive) == (draft.family, draft.directive)
-    return has_same_parts and proposal.origin is Origin.RULES
+    parts = [(each.family, each.directive, each.knobs) for each in (proposal, draft)]
+    return parts[0] == parts[1] and draft.family is not None and proposal.origin is Origin.RULES
 
 
 def _add(store: Store, draft: Draft) -> int:

@@ -1,0 +1,92 @@
+"""Finds the most promising untried option without listing them all: first directives, as they
+come, and then the knobs of the best few."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, product
+from random import Random
+
+import numpy as np
+
+from engine.propose.knobs import Knob, tuning
+from engine.search.features import Knobs, Matrix
+from engine.search.population import Option, Population
+from engine.search.region import Region, oddity
+from engine.search.surrogate import Surrogate
+from engine.space.directive import Directive
+
+_REACH = 2
+_SHORTLIST = 5
+_DRAWN_SETTINGS = 12
+_KEPT_PER_ODDITY = 0.9  # of a promise. Doubt alone would change every minor dimension at once
+_JITTER = 0.05
+
+
+def untried(
+    population: Population, family: str, directives: Sequence[Directive], knobs: Knobs
+) -> Iterator[Option]:
+    """Defaults come first, since they are known without writing the schedule."""
+    plain = (Option(each, (), family) for each in directives)
+    yield from (each for each in plain if each not in population.tried)
+    for directive in directives:
+        own = knobs(family, directive)
+        for values in product(*(each.options for each in own.values())):
+            option = Option(directive, tuning(own, dict(zip(own, values, strict=True))), family)
+            if option not in population.tried:
+                yield option
+
+
+class Chooser:
+    def __init__(self, population: Population, knobs: Knobs, rng: Random, boldness: float) -> None:
+        self._population, self._knobs, self._rng, self._boldness = population, knobs, rng, boldness
+        self._surrogate = Surrogate(population, knobs)
+
+    def choose(self, region: Region, parent: Option, stays_near: bool) -> Option:
+        """The region must have an untried option in the parent's family."""
+        family, anchors = parent.family, [parent, self._favourite(parent)]
+        apart = np.min([region.distances(each.directive) for each in anchors], axis=0)
+        plain = Option(parent.directive, (), family)
+        points = self._surrogate.features.like(plain, region.rows)
+        order = np.lexsort((-self._worth(points, region.oddities), stays_near * (apart > _REACH)))
+        ranked = [region.directives[index] for index in order]
+        own = [each.directive for each in anchors if each.directive in region.directives]
+        options = [
+            option
+            for directive in dict.fromkeys([*own, *ranked[:_SHORTLIST]])
+            for option in self._settings(family, directive, anchors)
+            if option not in self._population.tried
+        ]
+        options = options or list(
+            islice(untried(self._population, family, ranked, self._knobs), _SHORTLIST)
+        )
+        oddities = np.array([oddity(each.directive) for each in options], np.float64)
+        return options[self._worth(self._surrogate.features.of(options), oddities).argmax()]
+
+    def _favourite(self, parent: Option) -> Option:
+        """Of all that were modelled, measured or queued, the one expected to be fastest."""
+        pairs = zip(self._surrogate.expected, self._surrogate.known, strict=True)
+        return max(pairs, key=lambda pair: pair[0], default=(0, parent))[1]
+
+    def _worth(self, points: Matrix, oddities: Matrix) -> Matrix:
+        jitter = np.random.default_rng(self._rng.getrandbits(64)).normal(0, _JITTER, len(points))
+        promise = self._surrogate.promise(points, self._boldness)
+        return np.asarray(np.log(promise) + oddities * math.log(_KEPT_PER_ODDITY) + jitter)
+
+    def _settings(self, family: str, directive: Directive, anchors: list[Option]) -> list[Option]:
+        knobs = self._knobs(family, directive)
+        starts = dict.fromkeys([(), *(each.knobs for each in anchors)])
+        near = (values for each in starts for values in _around(knobs, dict(each), self._rng))
+        tunings = dict.fromkeys(tuning(knobs, each) for each in near)
+        return [Option(directive, each, family) for each in tunings]
+
+
+def _around(
+    knobs: Mapping[str, Knob], start: Mapping[str, int], rng: Random
+) -> Iterator[Mapping[str, int]]:
+    """The start, each change of one knob, and a few changes of two."""
+    kept = {n: value for n, value in start.items() if n in knobs and value in knobs[n].options}
+    changes = [{name: value} for name, knob in knobs.items() for value in knob.options]
+    yield kept
+    yield from (kept | each for each in changes)
+    for _ in range(_DRAWN_SETTINGS if len(knobs) > 1 else 0):
+        yield kept | rng.choice(changes) | rng.choice(changes)
