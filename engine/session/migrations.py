@@ -102,9 +102,15 @@ _STUDIES = _tables(
         zlib_json BLOB NOT NULL, UNIQUE (candidate, key, kind)"""
 )
 
+_KNOBS = [
+    *_columns("candidates", "knobs TEXT NOT NULL DEFAULT '{}'"),
+    *_columns("measurement_keys", "forecasts TEXT"),
+]
+
 MIGRATIONS = {
     "001_initial": _INITIAL,
     "002_steering": _STEERING,
     "003_models": _MODELS,
+    "004_knobs": _KNOBS,
     "005_studies": _STUDIES,
 }

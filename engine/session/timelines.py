@@ -37,7 +37,7 @@ def model_timeline(store: Store, number: int) -> Lanes:
     """Stores it too. That takes seconds, and a person may leave meanwhile."""
     atexit.register(kill_marked, OWNER)
     try:
-        with closing(_open_modeller(store)) as modeller:
+        with closing(open_modeller(store)) as modeller:
             lanes = modeller.lanes(store.source(number))
     except RejectedError as error:
         raise CucoError(str(error), "docs/emulator.md says what the emulator can run.") from None
@@ -45,7 +45,7 @@ def model_timeline(store: Store, number: int) -> Lanes:
     return lanes
 
 
-def _open_modeller(store: Store) -> EmulatedCascade:
+def open_modeller(store: Store) -> EmulatedCascade:
     """On the profile nearest to the session's hardware."""
     placing, key = placing_of(store), store.progress().key
     if key.target != "emulator":
