@@ -10,10 +10,10 @@ from benchmarks.rows import ledger, timers
 from benchmarks.rows.__main__ import main
 from benchmarks.rows.figures import figures
 from benchmarks.rows.host_only import HostOnly, Program
-from engine.propose.knobs import knobs_of, retune
 from benchmarks.rows.row import NAMES, Row
 from benchmarks.rows.table import misses, table
 from engine.evaluate.results import Measurement, Outcome, RejectedError
+from engine.propose.knobs import knobs_of, retune
 from engine.space.readback import stated_directive
 from engine.workload.load import load_workload
 from tests.conftest import ROOT

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from engine.propose.knobs import knobs_of, retune
 from engine.evaluate.choose import AnyCascade
 from engine.propose.coverage import design_space
+from engine.propose.knobs import knobs_of, retune
 from engine.propose.lowering import lower
 from engine.space.directive import Directive
 

@@ -11,11 +11,11 @@ from typing import Any
 from benchmarks.rows import search
 from benchmarks.rows.figures import PROBES, figures, link_bytes
 from benchmarks.rows.host_only import HostOnly, Program
-from engine.propose.knobs import knobs_of
 from benchmarks.rows.row import Row
 from benchmarks.rows.timers import Card, Model
 from engine.errors import CucoError
 from engine.evaluate.results import RejectedError
+from engine.propose.knobs import knobs_of
 from engine.propose.lowering import limit_probes
 from engine.session import standings
 from engine.session.records import SEED_ID, Candidate, Origin
