@@ -17,6 +17,7 @@ pytestmark = pytest.mark.usefixtures("emulator")
 SLIPS = {
     "kv_transfer": ("s.project(x, s.w_v,", "s.project(x, s.w_k,"),
     "gemm_allgather": ("project(context, n, k,", "project(context, n, k - 8,"),
+    "gemm_reduce_scatter": ("/ norm.hidden + kEpsilon", "/ (norm.hidden + 8) + kEpsilon"),
 }
 CHUNKED = Directive.of(backend="gin", placement="tile-pipelined", chunks=3, completion="signal")
 
