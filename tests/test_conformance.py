@@ -51,6 +51,8 @@ def test_it_passes_in_the_emulator(name, emulate):
     ("name", "culprit"),
     [
         ("tensor_cores", "load_matrix_sync(left, tile[0]"),
+        ("async_copies", "__pipeline_memcpy_async(&stages"),
+        ("ptx", 'asm volatile("ldmatrix'),
         ("gemms", "cublasSgemm(handle, kAsIs, kAsIs, kM / 2"),
     ],
 )
@@ -58,6 +60,10 @@ def test_a_race_through_a_stand_in_names_the_callers_line(name, culprit, emulate
     line = source_of(name).partition(culprit)[0].count("\n") + 1
     findings = emulate(FOLDER / f"{name}.cu", "-D", "FAULT", code=1)["findings"]
     assert any(each["kind"] == "race" and line in each["lines"] for each in findings), findings
+
+
+def test_an_asynchronous_copy_is_not_there_before_its_wait(emulate):
+    assert emulate(FOLDER / "async_copies.cu", "-D", "TOO_EARLY", code=1)["verdict"] == "fail"
 
 
 def test_a_wrong_answer_in_one_lane_fails(emulate, tmp_path):

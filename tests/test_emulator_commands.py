@@ -97,6 +97,8 @@ def test_runaway_host_memory_is_stopped(check):
     ("kernel", "main", "named", "line"),
     [
         ('asm volatile("membar.sys;");', "", "inline PTX", 2),
+        ('float x; asm("ex2.approx.f32 %0, %0; exit;" : "+f"(x));', "", "inline PTX", 2),
+        ('int x; asm("ldmatrix.sync.aligned.m8n8.x1.b16 {%0}, [%0];" : "+r"(x));', "", "PTX", 2),
         ("", "cudaGraph_t graph;", "cudaGraph_t", 3),
         ("", "ncclCommInitAll(nullptr, 2, nullptr);", "ncclCommInitAll", 3),
         ("\n#include <cutlass/cutlass.h>\n", "", "cutlass/cutlass.h", 3),
