@@ -73,7 +73,6 @@ def small_moe(ranks, **numbers):
         pytest.param(small_ring(1, queries=0, head_width=32), 1, id="ring-1"),
         pytest.param(small_ring(4, heads=2), 4, id="ring-4"),
         pytest.param(edited(small_ring(2), {"kKeyTile = 64": "kKeyTile = 32"}), 2, id="key-tile"),
-        pytest.param(edited(small_ring(2), {"kWarpTiles = 2": "kWarpTiles = 1"}), 2, id="warps"),
         pytest.param(small_moe(2, top_k=4), 2, id="moe-every-expert"),
         pytest.param(small_moe(2, tokens=3, hidden=4224, top_k=1), 2, id="moe-wide"),
         pytest.param(small_moe(4, experts=1, idle=1), 4, id="moe-4"),

@@ -83,9 +83,12 @@ cuco::Route block_route(const State& s, int from, int) {
 }
 
 // EVOLVE-BLOCK-START kernels
-constexpr int kKeyTile = 64;   // cuco: tune 32 64
-constexpr int kWarpTiles = 2;  // cuco: tune 1 2
-// A warp has kWarpTiles tiles of 16 queries, which share each fragment of K and V that it loads.
+constexpr int kKeyTile = 64;  // cuco: tune 32 64
+// For each thread. Two blocks at 248 fill an SM; at 216 a small kernel that sends fits beside them,
+// and at 168 a third block does.
+constexpr int kRegisters = 248;  // cuco: tune 168 216 248
+// A warp's tiles of 16 queries, which share each fragment of K and V that it loads.
+constexpr int kWarpTiles = 2;
 constexpr int kAttendThreads = kQueryTile / (16 * kWarpTiles) * 32;
 constexpr int kRotateThreads = 256;
 constexpr int kVector = 8;  // values in one 16-byte access
@@ -324,7 +327,7 @@ __device__ __forceinline__ void add_values(QueryTile<kWidth> (&own)[kWarpTiles],
 
 // blockIdx.y is the head, so blocks that run together find its keys in the L2 cache.
 template <int kWidth, typename Gate>
-__global__ void __launch_bounds__(kAttendThreads, 2) attend_kernel(Attention job, Gate gate) {
+__global__ void __maxnreg__(kRegisters) attend_kernel(Attention job, Gate gate) {
   __shared__ KeyTile<kWidth> stages[2];
   const int end = job.keys.first + job.keys.count;
   const auto fetch = [&](int first, int stage) {
