@@ -101,5 +101,5 @@ def test_a_real_step_is_recorded(link, backend, moe, build_cache):
     assert all(span.name != "kernel" for span in spans)
     assert all(lanes.compute)
     assert all(lanes.sending)
-    assert max(lane[-1][1] for lane in lanes.compute) > 0.9 * lanes.ms
+    assert max(span.end for span in spans) > 0.9 * lanes.ms
     assert lanes.dropped == 0

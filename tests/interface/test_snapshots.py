@@ -69,6 +69,16 @@ def test_finished(session, snap_compare, size, keys):
     assert snap_compare(app, terminal_size=size, run_before=lambda p: Person(p).press(*keys))
 
 
+@pytest.mark.parametrize("key", ["t", "E"])
+def test_studies(session, snap_compare, key):
+    session.start("--pin", "backend=gin", "--pin", "completion=signal", manner="--headless")
+    session("timeline")
+    session("explain")
+    settle()
+    app = CucoApp(Project.find())
+    assert snap_compare(app, terminal_size=SMALL, run_before=lambda p: Person(p).press(key))
+
+
 def test_a_dead_engine_with_directives_to_approve(session, snap_compare):
     session.start("--review", "directives")
     session.reach("waiting")
