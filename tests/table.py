@@ -34,7 +34,8 @@ def timed(ms):
 
 class TableCascade:
     """Fails stream-split on every backend but GIN. A comment such as `// table: 0.5`
-    multiplies a source's time, and `// table: unchecked` keeps it from the race check."""
+    multiplies a source's time, and `// table: unchecked` keeps it from the race check. A constant
+    named kTable takes a fifth off for each doubling from 32."""
 
     def __init__(self, workload, lacking=None):
         self.workload = workload
@@ -59,7 +60,9 @@ class TableCascade:
             finding = Finding("mismatch", "buf[i] = x[/tid] \x1b[31m")
             return Outcome(finding, log="[bold]log \x1b]0;title\x07 \udcff")
         factor = re.search(r"// table: ([\d.]+)", source)
-        outcome = timed(table_ms(directive) * (float(factor[1]) if factor else 1))
+        knob = re.search(r"kTable = (\d+)", source)
+        ms = table_ms(directive) * (0.8 ** math.log2(int(knob[1]) / 32) if knob else 1)
+        outcome = timed(ms * (float(factor[1]) if factor else 1))
         if "// table: unchecked" in source:
             outcome.flags.append(Finding("unchecked", "no race check: inline PTX is not emulated"))
         return outcome

@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 
+from engine.propose.knobs import find_knobs, retune
 from engine.search.bandit import RULES, Pull, choose_operator, choose_proposer
 from engine.steer.settings import set_summary
 from tests.conftest import git, until
@@ -58,7 +59,10 @@ def test_the_rules_never_overwrite_a_models_schedule(session, model):
     by_rules = [each for each in session.candidates() if each.origin == "rules"]
     assert first.family is None
     assert session.read(lambda store: store.source(first.id)).count("// Directive: backend") == 1
-    assert not [each for each in by_rules if session.candidate(each.parent).family is None]
+    for each in (c for c in by_rules if session.candidate(c.parent).family is None):
+        parent = session.source(each.parent)
+        knobs = {name: knob.value for name, knob in find_knobs(parent).items()}
+        assert retune(session.source(each.id), knobs) == parent
 
 
 def test_the_rules_try_schedules_on_a_models_kernels(session, model):

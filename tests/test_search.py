@@ -10,7 +10,7 @@ from benchmarks import replay
 from engine.config import SearchSettings
 from engine.propose.coverage import design_space
 from engine.search.population import Member, Option, Population, elites
-from engine.search.region import Region, worth_trying
+from engine.search.region import Region, plainest, worth_trying
 from engine.search.search import Space, ask
 from engine.search.selection import SELECTIONS
 from engine.session import standings
@@ -87,9 +87,8 @@ def test_a_space_of_one():
 
 def test_exploring_spreads_over_what_matters():
     early = directives(each for each in play(0) if each.rationale.startswith("Explore"))
-    assert (
-        len({(d.backend, d.placement, d.chunks, d.completion) for d in early}) == len(early) == 16
-    )
+    blind = early[: SearchSettings().lookahead]
+    assert (len(early), len(plainest(blind))) == (16, len(blind))
     for name in ("backend", "placement"):
         assert {getattr(d, name) for d in early} == {getattr(d, name) for d in SPACE}
 

@@ -18,7 +18,7 @@ from engine.space.directive import Directive
 _REACH = 2
 _SHORTLIST = 5
 _DRAWN_SETTINGS = 12
-_KEPT_PER_ODDITY = 0.9  # of a promise. Doubt alone would change every minor dimension at once
+_KEPT_PER_ODDITY = 0.97  # of a promise, so that the usual values win a near tie
 _JITTER = 0.05
 
 
