@@ -90,7 +90,8 @@ def test_every_prompt_and_reply_is_kept_and_the_stable_part_is_cached(session, m
 
 def test_a_prompt_holds_what_people_said_and_only_the_cards_needed(session, model):
     configure(summary_interval=0, parallel=1)
-    session.prepare(results=4, candidates=30)
+    # Pinned, so that only a card could bring a shadow into the prompt.
+    session.prepare("--pin", "completion=barrier", results=4, candidates=30)
     session("note", "Mind the [bold]tail.")
     session("veto", 3, "--reason", "too many streams")
     session("pin", "backend=lsa")

@@ -72,8 +72,7 @@ class Features:
 
     def _rest(self, option: Option) -> Matrix:
         row = np.zeros(len(self._index) + 1)
-        knobs = self._knobs(option.family, option.directive) if option.knobs else {}
-        places = {(f"knob {n}", ""): _steps(knobs[n], v) for n, v in option.knobs if n in knobs}
+        places = {(f"knob {name}", ""): each for name, each in steps(option, self._knobs).items()}
         for key, place in (*places.items(), (("family", option.family), _SIDE)):
             if key in self._index:
                 row[self._index[key]] = place
@@ -82,6 +81,11 @@ class Features:
         return row
 
 
-def _steps(knob: Knob, value: int) -> float:
-    """From the default, along its options."""
-    return bisect_left(knob.options, value) - knob.options.index(knob.value)
+def steps(option: Option, knobs: Knobs) -> dict[str, int]:
+    """How far each of its knobs is from the default, along that knob's options."""
+    own = knobs(option.family, option.directive) if option.knobs else {}
+    return {
+        name: bisect_left(own[name].options, value) - own[name].options.index(own[name].value)
+        for name, value in option.knobs
+        if name in own
+    }

@@ -9,7 +9,7 @@ from random import Random
 import numpy as np
 
 from engine.propose.knobs import Knob, tuning
-from engine.search.features import Knobs, Matrix
+from engine.search.features import Knobs, Matrix, steps
 from engine.search.population import Option, Population
 from engine.search.region import Region, oddity
 from engine.search.surrogate import Surrogate
@@ -19,6 +19,7 @@ _REACH = 2
 _SHORTLIST = 5
 _DRAWN_SETTINGS = 12
 _KEPT_PER_ODDITY = 0.97  # of a promise, so that the usual values win a near tie
+_KEPT_PER_STEP = 0.88  # of a knob. Doubt alone would go straight to the ends of its range
 _JITTER = 0.05
 
 
@@ -60,7 +61,9 @@ class Chooser:
             islice(untried(self._population, family, ranked, self._knobs), _SHORTLIST)
         )
         oddities = np.array([oddity(each.directive) for each in options], np.float64)
-        return options[self._worth(self._surrogate.features.of(options), oddities).argmax()]
+        moved = np.array([sum(map(abs, steps(each, self._knobs).values())) for each in options])
+        worth = self._worth(self._surrogate.features.of(options), oddities)
+        return options[int((worth + moved * math.log(_KEPT_PER_STEP)).argmax())]
 
     def _favourite(self, parent: Option) -> Option:
         """Of all that were modelled, measured or queued, the one expected to be fastest."""

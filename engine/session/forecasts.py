@@ -16,7 +16,8 @@ from engine.search.survey import AT_ONCE, survey
 from engine.session.store import Store
 from engine.session.timelines import open_modeller
 from engine.space.directive import Directive
-from engine.workload.load import Workload
+from engine.workload.blocks import replace_block
+from engine.workload.load import SCHEDULE_BLOCK, Workload
 
 
 class Forecaster:
@@ -57,9 +58,13 @@ class Forecaster:
             self._modeller.close()
 
     def _run(self, directives: Sequence[Directive], seed: int) -> None:
+        of_kernels = find_knobs(replace_block(self._workload.seed, SCHEDULE_BLOCK, ""))
+
         @cache
         def knobs(family: str, directive: Directive) -> dict[str, Knob]:
-            return find_knobs(self._source(Option(directive)))
+            """The clock cannot tell how well a kernel is tuned."""
+            every = find_knobs(self._source(Option(directive)))
+            return {name: knob for name, knob in every.items() if name not in of_kernels}
 
         def start(option: Option) -> Future[float | None]:
             return self._pool.submit(self._model, option)
