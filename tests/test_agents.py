@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 
+from engine.propose.knobs import find_knobs, retune
 from engine.search.bandit import RULES, Pull, choose_operator, choose_proposer
 from engine.steer.settings import set_summary
 from tests.conftest import git, until
@@ -58,7 +59,10 @@ def test_the_rules_never_overwrite_a_models_schedule(session, model):
     by_rules = [each for each in session.candidates() if each.origin == "rules"]
     assert first.family is None
     assert session.read(lambda store: store.source(first.id)).count("// Directive: backend") == 1
-    assert not [each for each in by_rules if session.candidate(each.parent).family is None]
+    for each in (c for c in by_rules if session.candidate(c.parent).family is None):
+        parent = session.source(each.parent)
+        knobs = {name: knob.value for name, knob in find_knobs(parent).items()}
+        assert retune(session.source(each.id), knobs) == parent
 
 
 def test_the_rules_try_schedules_on_a_models_kernels(session, model):
@@ -86,7 +90,8 @@ def test_every_prompt_and_reply_is_kept_and_the_stable_part_is_cached(session, m
 
 def test_a_prompt_holds_what_people_said_and_only_the_cards_needed(session, model):
     configure(summary_interval=0, parallel=1)
-    session.prepare(results=4, candidates=30)
+    # Pinned, so that only a card could bring a shadow into the prompt.
+    session.prepare("--pin", "completion=barrier", results=4, candidates=30)
     session("note", "Mind the [bold]tail.")
     session("veto", 3, "--reason", "too many streams")
     session("pin", "backend=lsa")

@@ -68,7 +68,7 @@ class Builder:
 
     def plugin(self) -> Future[Path]:
         # NCCL unloads plugins with their last communicator, but the ports' streams must live on.
-        flags = (*_SHARED_LIBRARY, "-Xlinker=-znodelete", "-lpthread")
+        flags = (*_SHARED_LIBRARY, "-Xlinker=-znodelete", "-lpthread", "-ldl")
         return self._start(_native_job("loopback", flags), ours=True)
 
     def close(self) -> None:

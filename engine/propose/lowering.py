@@ -56,6 +56,7 @@ def _render(
         buffers=list(dict.fromkeys(b for x in schedule.exchanges for b in (x.source, x.target))),
         body=step.step_body(schedule, directive),
         probe=probe,
+        swaps=any(step.is_swapped(each, directive) for each in schedule.exchanges),
         **_traits(directive),
         **_fusion(schedule, directive),
     )

@@ -84,7 +84,7 @@ def _each_part(exchange: Exchange, body: Lines, directive: Directive) -> Lines:
 def _cut(exchange: Exchange, directive: Directive) -> tuple[str, str]:
     """The loop over the parts, and what selects one of them from a plan."""
     if directive.granularity is Granularity.PER_CHUNK:
-        loop = "for (int chunk = 0; chunk < kChunks; ++chunk) "
+        loop = "for (int chunk = 0; chunk < kParts; ++chunk) "
         return loop, ".chunk(chunk, kChunks, kTileRows, kTaper)"
     if directive.placement is Placement.TILE_PIPELINED:
         pieces = f"{say.plan_of(exchange)}.pieces(kPieceRows)"

@@ -9,18 +9,19 @@ from engine.propose import phrases as say
 from engine.propose.fused import straight_to_peers
 from engine.propose.overlap import overlapped
 from engine.propose.phrases import BEGIN, FINISH, Lines
-from engine.space.directive import Backend, Directive, Placement
+from engine.space.directive import Backend, Completion, Directive, Placement
 from engine.workload.stages import Exchange, Schedule, Stage
 
 
 def step_body(schedule: Schedule, directive: Directive) -> Lines:
-    paragraphs = [[BEGIN]]
+    paragraphs = [] if is_swapped(schedule.exchanges[0], directive) else [[BEGIN]]
     used: set[str] = set()
     for group in schedule.groups():
         if isinstance(group, Stage):
             paragraphs.append([say.call(group)])
             continue
-        if any(each.target_in_use or each.target in used for each in group):
+        is_in_use = any(each.target_in_use or each.target in used for each in group)
+        if is_in_use and not is_swapped(group[0], directive):
             paragraphs.append(
                 ["// Peers may not write until this rank is done with the rows.", BEGIN]
             )
@@ -28,6 +29,12 @@ def step_body(schedule: Schedule, directive: Directive) -> Lines:
         paragraphs += _exchanges(schedule, group, directive)
         paragraphs[-1].append(FINISH)
     return [line for paragraph in paragraphs for line in ("", *paragraph)][1:]
+
+
+def is_swapped(exchange: Exchange, directive: Directive) -> bool:
+    """Whether one small kernel begins it, sends it and waits for it."""
+    is_flagged = directive.backend is Backend.LSA and directive.completion is Completion.SIGNAL
+    return is_flagged and exchange.control and exchange.pattern != "ring"
 
 
 def compute_alone(schedule: Schedule) -> Lines:
@@ -55,18 +62,18 @@ def exchanges_alone(schedule: Schedule) -> Lines:
 
 def _exchanges(schedule: Schedule, group: list[Exchange], directive: Directive) -> list[Lines]:
     if directive.placement is Placement.DEFERRED or group[0].control:
-        return [[say.declare(schedule, each), *_in_turn(each)] for each in group]
+        return [[say.declare(schedule, each), *_in_turn(each, directive)] for each in group]
     plans = [say.declare(schedule, each) for each in group]
     if directive.placement is Placement.TILE_FUSED and directive.backend is Backend.LSA:
         return [plans, *straight_to_peers(group)]
     return [plans, *overlapped(group, directive)]
 
 
-def _in_turn(exchange: Exchange) -> Lines:
+def _in_turn(exchange: Exchange, directive: Directive) -> Lines:
     plan = say.plan_of(exchange)
     return [
         *say.produce(exchange, plan),
         say.keep(exchange),
-        *say.transfers(exchange, ["send", "wait"]),
+        *say.transfers(exchange, ["swap"] if is_swapped(exchange, directive) else ["send", "wait"]),
         *say.consume(exchange, plan),
     ]

@@ -66,6 +66,7 @@ int cudaStreamWaitEvent(Timed* stream, Timed* event) {
 }
 
 int cudaMemcpyAsync(void*, void*, size_t, int, Timed* stream) { return work_on(stream); }
+int cuStreamWriteValue64_v2(Timed* stream, void*, uint64_t, unsigned) { return work_on(stream); }
 int cudaMemsetAsync(void*, int, size_t, Timed* stream) { return work_on(stream); }
 int cudaLaunchKernel(void*, Dim3, Dim3, void**, size_t, Timed* stream) { return work_on(stream); }
 int __cudaLaunchKernel(void*, Dim3, Dim3, void**, size_t, Timed* stream) { return work_on(stream); }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <cstddef>
+#include <cstdlib>
 #include <vector>
 
 namespace cuco {
@@ -34,15 +34,18 @@ struct Route {
   int target = 0;
   int count = 0;
 
-  // One of `chunks` consecutive parts, each 2^(taper / 3) times as large as the one before. Parts
-  // are whole tiles, but for the last; some may be empty.
+  // One of `chunks` + |taper| consecutive parts. The route is cut evenly into `chunks`; then the
+  // first part is halved `taper` times, or the last if that is negative. Halves keep a GEMM's waves
+  // full. Parts are whole tiles, but for the last; some may be empty.
   Route chunk(int index, int chunks, int tile_rows, int taper = 0) const {
-    const long tiles = (count + tile_rows - 1) / tile_rows;
-    const auto weight = [&](int parts) {
-      return taper ? std::exp2(taper * parts / 3.0) - 1 : parts;
+    const int halvings = std::abs(taper);
+    const long tiles = (count + tile_rows - 1) / tile_rows, units = long{chunks} << halvings;
+    const auto rising = [&](int parts) {
+      return parts <= halvings ? (1L << parts) / 2 : long{parts - halvings} << halvings;
     };
     const auto edge = [&](int parts) {
-      return tile_rows * static_cast<long>(std::ceil(tiles * weight(parts) / weight(chunks)));
+      const long share = taper < 0 ? units - rising(chunks + halvings - parts) : rising(parts);
+      return (tiles * share + units - 1) / units * tile_rows;
     };
     return between(edge(index), edge(index + 1));
   }

@@ -1,5 +1,7 @@
 #include "link.h"
 
+#include <dlfcn.h>
+
 #include <atomic>
 #include <cstdlib>
 #include <mutex>
@@ -13,8 +15,6 @@ namespace {
 // at once. Smaller slices start sooner but cost more calls.
 constexpr size_t kSliceBytes = 2 << 20;
 constexpr int kSlices = 8;
-// More than NCCL lets be outstanding towards one rank.
-constexpr size_t kSignalValues = 1 << 16;
 
 bool crosses_pcie() {
   static const char* link = getenv("CUCO_LOOPBACK_LINK");
@@ -39,12 +39,19 @@ struct Port {
   // its total counts, whoever sent them.
   std::mutex receiving;
   cudaStream_t inbound;
-  uint64_t* signal_values;
-  size_t signals_used = 0;
 };
 
 Port ports[kMaxRanks];
 std::atomic<Watcher> current_watcher = nullptr;
+
+// Not a copy, which would hold up the payloads behind it while its eight bytes cross a busy link.
+void write_word(cudaStream_t stream, void* word, uint64_t value) {
+  using Write = int (*)(cudaStream_t, void*, uint64_t, unsigned);
+  static const auto write =
+      reinterpret_cast<Write>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuStreamWriteValue64_v2"));
+  if (write == nullptr) throw std::runtime_error("the driver has no cuStreamWriteValue64");
+  CUCO_CHECK(write(stream, word, value, 0));
+}
 
 // Makes each kind of copy once, so that the driver has nothing left to set up for this stream
 // when a rank's kernel is waiting.
@@ -53,12 +60,13 @@ cudaStream_t warm_stream() {
   char *host, *device;
   CUCO_CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   CUCO_CHECK(cudaMallocHost(&host, 2));
-  CUCO_CHECK(cudaMalloc(&device, 2));
+  CUCO_CHECK(cudaMalloc(&device, 16));
   CUCO_CHECK(cudaMemcpyAsync(device, host, 1, cudaMemcpyHostToDevice, stream));
   CUCO_CHECK(cudaMemcpyAsync(device + 1, device, 1, cudaMemcpyDeviceToDevice, stream));
   CUCO_CHECK(cudaMemcpyAsync(host, device, 1, cudaMemcpyDeviceToHost, stream));
+  write_word(stream, device + 8, 0);
   CUCO_CHECK(cudaStreamSynchronize(stream));
-  return stream;  // the two bytes stay, since freeing would wait for the whole device
+  return stream;  // the few bytes stay, since freeing would wait for the whole device
 }
 
 void open_outbound(Port& port) {
@@ -87,20 +95,12 @@ void copy_through_host(const Transfer& transfer, Port& sender, cudaStream_t inbo
   }
 }
 
-void raise_signal(const Transfer& transfer, Port& receiver) {
-  uint64_t* value = &receiver.signal_values[receiver.signals_used++ % kSignalValues];
-  *value = *transfer.signal_total += transfer.signal_step;
-  CUCO_CHECK(
-      cudaMemcpyAsync(transfer.signal, value, sizeof *value, cudaMemcpyDefault, receiver.inbound));
-}
-
 }  // namespace
 
 void open_port(int rank) {
   Port& port = ports[rank];
   std::call_once(port.opened, [&] {
     port.inbound = warm_stream();
-    CUCO_CHECK(cudaMallocHost(&port.signal_values, kSignalValues * sizeof(uint64_t)));
     if (crosses_pcie()) open_outbound(port);
   });
 }
@@ -123,7 +123,9 @@ void start(const Transfer& transfer, cudaEvent_t arrived) {
     CUCO_CHECK(cudaMemcpyAsync(transfer.to, transfer.from, transfer.bytes, cudaMemcpyDefault,
                                receiver.inbound));
   }
-  if (transfer.signal != nullptr) raise_signal(transfer, receiver);
+  if (transfer.signal != nullptr) {
+    write_word(receiver.inbound, transfer.signal, *transfer.signal_total += transfer.signal_step);
+  }
   if (span != nullptr) CUCO_CHECK(cudaEventRecord(span[1], receiver.inbound));
   CUCO_CHECK(cudaEventRecord(arrived, receiver.inbound));
 }
