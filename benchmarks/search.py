@@ -45,7 +45,7 @@ RANKS, MOST_DIRECTIVES = 2, 150
 SETTINGS = MeasureSettings(rounds=21, timeout=8)
 BUILT_AHEAD, MODELLED_AT_ONCE = 16, 4
 BANS = (
-    "scope=local,ordering=acquire,ordering=release,contexts=2,contexts=N",
+    "scope=local,ordering=acquire,ordering=release,ordering=relaxed,contexts=2,contexts=N",
     "issuer=thread,issuer=warp-span,issuer=tile,completion=counter",
 )
 SEEDS, NEAR = 10, 1.03

@@ -10,7 +10,7 @@ DIMENSIONS = {
     "completion": "how a rank learns that data has arrived",
     "issuer": "which threads start a transfer together",
     "scope": "which ranks synchronise",
-    "granularity": "how much one transfer carries; it follows from the placement",
+    "granularity": "how much one transfer carries",
     "ordering": "the memory order of flags and barriers",
     "contexts": "how many GIN queues transfers are spread over",
 }
@@ -27,7 +27,7 @@ VALUES: dict[str, dict[str | int, str]] = {
         "deferred": "compute, exchange, compute: nothing overlaps",
         "stream-split": "remote rows travel while local rows are computed",
         "tile-pipelined": "each chunk leaves when ready, and is used when it arrives",
-        "tile-fused": "the compute kernel sends each tile itself",
+        "tile-fused": "a compute kernel reaches its peers itself, or waits for each tile",
     },
     "chunks": dict.fromkeys(CHUNK_COUNTS, "more pieces overlap more, and cost more launches"),
     "completion": {
@@ -52,15 +52,15 @@ VALUES: dict[str, dict[str | int, str]] = {
     "granularity": {
         "per-peer": "all that is for one peer",
         "per-chunk": "one chunk of a peer's rows",
-        "per-tile": "one tile of a kernel's output",
+        "per-tile": "a fixed number of tiles",
     },
     "ordering": {
-        "relaxed": "no order, so a flag can overtake its data",
+        "relaxed": "no order; safe only for a barrier between kernels",
         "acquire": "the receiver's reads stay after the flag",
         "release": "the sender's writes stay before the flag",
         "acq-rel": "both acquire and release",
     },
-    "contexts": {"1": "one queue", "2": "two queues", "N": "a queue for each issuer"},
+    "contexts": {"1": "one queue", "2": "two queues", "N": "as many queues as NCCL grants"},
 }
 
 STATUSES = {

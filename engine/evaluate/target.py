@@ -16,6 +16,8 @@ LOOPBACK_NCCL = (2, 30, 5)
 ONE_SIDED_NCCL = (2, 29, 0)
 # Every rank keeps several streams busy, and a GPU has 32 hardware queues for them.
 MAX_SHARED_RANKS = 8
+# NCCL takes up to 32 SMs for each rank, and a collective hangs unless all ranks' blocks are resident.
+_NCCL_BLOCKS = 96
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Target:
         if not self.shared:  # a real network needs its owner's settings
             return env | {k: v for k, v in os.environ.items() if k.startswith("NCCL_")}
         env |= {"NCCL_MULTI_RANK_GPU_ENABLE": "1", "NCCL_SOCKET_IFNAME": "lo"}
+        if self.ranks > 3:
+            env["NCCL_MAX_CTAS"] = str(_NCCL_BLOCKS // self.ranks)
         if plugin:
             env |= {"NCCL_RMA_PLUGIN": str(plugin), "CUCO_LOOPBACK_LINK": str(self.link)}
         if self.link == "pcie" or self.nodes > 1:
