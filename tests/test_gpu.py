@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import pytest
 
+from benchmarks.covering import covering
 from benchmarks.faults import try_faults
 from benchmarks.mutations import RELAY
 from engine.config import MeasureSettings
 from engine.evaluate.checks import SeedError
 from engine.evaluate.choose import open_gpu_cascade
 from engine.evaluate.placing import Placing
+from engine.propose.coverage import design_space
 from engine.propose.lowering import lower
 from engine.space.directive import Directive
 from tests.conftest import git
@@ -27,9 +29,9 @@ SPREAD = [
 ]
 
 
-def failures(workload, cache, directives, target="shared-gpu", ranks=2):
+def failures(workload, cache, directives, target="shared-gpu", ranks=2, nodes=None):
     sources = {str(each): lower(workload.seed, workload.spec.schedule, each) for each in directives}
-    placing, settings = Placing(target, None, ranks), MeasureSettings(rounds=6)
+    placing, settings = Placing(target, None, ranks, nodes), MeasureSettings(rounds=6)
     with closing(open_gpu_cascade(workload, placing, settings, lambda: cache)) as cascade:
         for source in (workload.seed, *sources.values()):
             cascade.prepare(source)
@@ -52,6 +54,13 @@ def test_each_pattern_of_exchange_lowers_correctly(name, tmp_path, build_cache):
     assert failures(write_sketch(name, tmp_path), build_cache, SPREAD) == {}
 
 
+@pytest.mark.parametrize(("backend", "nodes"), [("lsa", 1), ("gin", 1), ("hybrid", 2)])
+def test_every_value_runs_on_real_nccl(backend, nodes, tmp_path, build_cache):
+    sample = covering(design_space({}, {"backend": backend}), 1)
+    ring = write_sketch("ring_attention", tmp_path)
+    assert failures(ring, build_cache, sample, ranks=4, nodes=nodes) == {}
+
+
 def test_moe_on_four_ranks(moe, build_cache):
     assert failures(moe, build_cache, SPREAD, ranks=4) == {}
 
@@ -70,16 +79,16 @@ def test_a_seed_that_disagrees_with_float64_is_refused(moe, build_cache):
 @pytest.mark.parametrize(
     ("new", "verdict", "code"),
     [
-        ("gin.flush(Issuer());", "pass", 0),
+        ("gin.flush(issuer());", "pass", 0),
         ("", "fail", 1),
-        ('gin.flush(Issuer()); asm volatile("membar.gl;");', "unchecked", 125),
+        ('gin.flush(issuer()); asm volatile("membar.gl;");', "unchecked", 125),
     ],
 )
 def test_the_race_check_comes_first(new, verdict, code, cuco, emulator, tmp_path, monkeypatch):
     """The card alone would pass all three."""
     monkeypatch.chdir(tmp_path)
     source = lower(RELAY.seed, RELAY.spec.schedule, Directive.of(backend="gin"))
-    (tmp_path / "mine.cu").write_text(source.replace("gin.flush(Issuer());", new))
+    (tmp_path / "mine.cu").write_text(source.replace("gin.flush(issuer());", new))
     printed = cuco("check", RELAY.folder, "mine.cu", "--target", "shared-gpu", "--json", code=code)
     result = json.loads(printed.stdout)
     assert (result["verdict"], result["ms"] is None) == (verdict, verdict == "fail")

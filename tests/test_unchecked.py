@@ -27,7 +27,7 @@ def with_races(workload, races, folder):
 
 
 def test_a_race_is_rejected_before_any_worker_loads_it(emulator, tmp_path, monkeypatch):
-    source = lowered(RELAY, Directive.of(backend="gin")).replace("gin.flush(Issuer());", "")
+    source = lowered(RELAY, Directive.of(backend="gin")).replace("gin.flush(issuer());", "")
     with race_check(RELAY, 2) as races, with_races(RELAY, races, tmp_path) as cascade:
         monkeypatch.setattr(cascade, "load", lambda *_: pytest.fail("it reached the GPU"))
         assert cascade.evaluate(source).failure.kind == "race"

@@ -1,7 +1,6 @@
 """The design space as a grid: a row for each dimension, and a cursor on one value."""
 
 from collections.abc import Callable, Iterable
-from functools import cache
 from typing import ClassVar
 
 from rich.text import Text
@@ -12,7 +11,6 @@ from textual.widget import Widget
 from cuco_tui import glossary, theme
 from cuco_tui.text import one_line
 from cuco_tui.view import Snapshot
-from engine.propose.coverage import design_space
 from engine.space.directive import Value
 
 # A value's sign and style.
@@ -33,7 +31,7 @@ class Grid(Widget, can_focus=True):
     def __init__(self, look: Look, now: Snapshot, also: Iterable[tuple[str, Value]]) -> None:
         """`also` has values that must be in it. The cursor enters a row on its first one."""
         super().__init__()
-        self._look, self._has_model = look, bool(now.account.models)
+        self._look = look
         self._lacking = {str(name): why for name, why in now.progress.lacking.items()}
         self._rows = {name: list(values) for name, values in glossary.VALUES.items()}
         self._columns: dict[str, int] = {}
@@ -76,14 +74,7 @@ class Grid(Widget, can_focus=True):
     def _meaning(self) -> list[Text]:
         name, value = self.current
         meaning = glossary.VALUES[name].get(value, "")
-        if name != "chunks" and (name, value) not in _by_rules():
-            meaning += " (by the model)" if self._has_model else " (needs a model)"
         if name == "backend" and value in self._lacking:
             meaning = f"not on this target: {self._lacking[str(value)]}"
         pairs = (name, glossary.DIMENSIONS[name]), (value, meaning)
         return [Text.assemble(f"{word}: ", one_line(text, theme.MUTED)) for word, text in pairs]
-
-
-@cache
-def _by_rules() -> set[tuple[str, Value | None]]:
-    return {pair for each in design_space({}, {}) for pair in each.values().items()}

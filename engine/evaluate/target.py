@@ -16,7 +16,7 @@ LOOPBACK_NCCL = (2, 30, 5)
 ONE_SIDED_NCCL = (2, 29, 0)
 # Every rank keeps several streams busy, and a GPU has 32 hardware queues for them.
 MAX_SHARED_RANKS = 8
-# NCCL takes up to 32 SMs for each rank, and a collective hangs unless all ranks' blocks are resident.
+# NCCL takes many SMs for each rank, and a collective hangs unless all ranks' blocks are resident.
 _NCCL_BLOCKS = 96
 
 
