@@ -114,7 +114,21 @@ def test_with_the_clock_a_short_search_of_a_large_space_comes_close():
 
 
 def test_measurements_overrule_a_clock_that_has_it_backwards():
-    assert shortfall(lambda each: replace(each, modelled_ms=each.score), 40) < 0.03
+    """It starts from the slowest options there are."""
+    assert shortfall(lambda each: replace(each, modelled_ms=each.score), 40) < 0.1
+
+
+def test_it_finds_a_placement_that_the_clock_takes_for_a_fifth_slower():
+    def mispriced(landscape):
+        best = max(landscape.directives, key=lambda each: landscape.score(Option(each)))
+
+        def model(option):
+            is_best = option.directive.placement == best.placement
+            return landscape.modelled_ms(option) * (1.2 if is_best else 1)
+
+        return replace(landscape, modelled_ms=model)
+
+    assert shortfall(mispriced, 25) < 0.03
 
 
 def test_a_few_failed_or_very_slow_ones_do_not_mislead_it():

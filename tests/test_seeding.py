@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from engine.propose.knobs import find_knobs, retune
 from engine.space.presets import PRESETS
 from tests.conftest import ROOT, git, until
 from tests.sessions import Session, session_fixture, with_comment  # noqa: F401
@@ -52,7 +53,10 @@ def test_the_rules_leave_a_person_s_schedule_alone(session):
     session("seed", "mine.cu", "--island", 2)
     assert len(listed := session.finish()) == 20
     assert session.status()["best"]["id"] == 11
-    assert 11 not in [each["parent"] for each in listed]
+    own = session.source(11)
+    defaults = {name: knob.value for name, knob in find_knobs(own).items()}
+    for child in (each for each in listed if each["parent"] == 11):
+        assert retune(session.source(child["id"]), defaults) == own
     assert git("log", "-1", "--format=%s", "cuco/s/best") == "Schedule moe by hand"
 
 

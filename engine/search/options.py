@@ -11,15 +11,15 @@ import numpy as np
 from engine.propose.knobs import Knob, tuning
 from engine.search.features import Knobs, Matrix, steps
 from engine.search.population import Option, Population
-from engine.search.region import Region, oddity
+from engine.search.region import Region
 from engine.search.surrogate import Surrogate
 from engine.space.directive import Directive
 
 _REACH = 2
 _SHORTLIST = 5
 _DRAWN_SETTINGS = 12
-_KEPT_PER_ODDITY = 0.97  # of a promise, so that the usual values win a near tie
-_KEPT_PER_STEP = 0.88  # of a knob. Doubt alone would go straight to the ends of its range
+# Of a promise, for each step from a knob's default. Doubt alone would go straight to the ends.
+_KEPT_PER_STEP = 0.88
 _JITTER = 0.05
 
 
@@ -40,7 +40,9 @@ def untried(
 class Chooser:
     def __init__(self, population: Population, knobs: Knobs, rng: Random, boldness: float) -> None:
         self._population, self._knobs, self._rng, self._boldness = population, knobs, rng, boldness
-        self._surrogate = Surrogate(population, knobs)
+        # Trust is only ever tested where the search goes, so every other turn allows for less.
+        doubts_clock = population.turn % 2 == 1
+        self._surrogate = Surrogate(population, knobs, doubts_clock)
 
     def choose(self, region: Region, parent: Option, stays_near: bool) -> Option:
         """The region must have an untried option in the parent's family."""
@@ -48,7 +50,7 @@ class Chooser:
         apart = np.min([region.distances(each.directive) for each in anchors], axis=0)
         plain = Option(parent.directive, (), family)
         points = self._surrogate.features.like(plain, region.rows)
-        order = np.lexsort((-self._worth(points, region.oddities), stays_near * (apart > _REACH)))
+        order = np.lexsort((-self._worth(points), stays_near * (apart > _REACH)))
         ranked = [region.directives[index] for index in order]
         own = [each.directive for each in anchors if each.directive in region.directives]
         options = [
@@ -60,9 +62,8 @@ class Chooser:
         options = options or list(
             islice(untried(self._population, family, ranked, self._knobs), _SHORTLIST)
         )
-        oddities = np.array([oddity(each.directive) for each in options], np.float64)
         moved = np.array([sum(map(abs, steps(each, self._knobs).values())) for each in options])
-        worth = self._worth(self._surrogate.features.of(options), oddities)
+        worth = self._worth(self._surrogate.features.of(options))
         return options[int((worth + moved * math.log(_KEPT_PER_STEP)).argmax())]
 
     def _favourite(self, parent: Option) -> Option:
@@ -70,10 +71,10 @@ class Chooser:
         pairs = zip(self._surrogate.expected, self._surrogate.known, strict=True)
         return max(pairs, key=lambda pair: pair[0], default=(0, parent))[1]
 
-    def _worth(self, points: Matrix, oddities: Matrix) -> Matrix:
+    def _worth(self, points: Matrix) -> Matrix:
         jitter = np.random.default_rng(self._rng.getrandbits(64)).normal(0, _JITTER, len(points))
         promise = self._surrogate.promise(points, self._boldness)
-        return np.asarray(np.log(promise) + oddities * math.log(_KEPT_PER_ODDITY) + jitter)
+        return np.asarray(np.log(promise) + jitter)
 
     def _settings(self, family: str, directive: Directive, anchors: list[Option]) -> list[Option]:
         knobs = self._knobs(family, directive)

@@ -21,10 +21,6 @@ class Region:
     def rows(self) -> Matrix:
         return np.array([directive_row(each) for each in self.directives])
 
-    @cached_property
-    def oddities(self) -> Matrix:
-        return np.array([oddity(each) for each in self.directives], np.float64)
-
     def distances(self, directive: Directive) -> NDArray[np.int64]:
         """`Directive.distance`, to each."""
         own = np.array(_codes(directive))
@@ -40,7 +36,7 @@ def _codes(directive: Directive) -> list[int]:
     return [hash(getattr(directive, name) or 0) for name in _CHOICES]
 
 
-def oddity(directive: Directive) -> int:
+def _oddity(directive: Directive) -> int:
     """How many of its minor dimensions have another value than the usual one."""
     return sum(getattr(directive, name) not in (None, getattr(_USUAL, name)) for name in MINOR)
 
@@ -48,7 +44,7 @@ def oddity(directive: Directive) -> int:
 def plainest(directives: Iterable[Directive]) -> list[Directive]:
     """One of each structure: of those that differ only in minor dimensions."""
     found: dict[object, Directive] = {}
-    for d in sorted(directives, key=oddity):
+    for d in sorted(directives, key=_oddity):
         is_barrier = d.completion is Completion.BARRIER
         found.setdefault((d.backend, d.placement, d.granularity, d.chunks, is_barrier), d)
     return list(found.values())

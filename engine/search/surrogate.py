@@ -38,7 +38,7 @@ class Surrogate:
     what the clock says of similar options. How far to trust the clock, and which minor dimensions
     matter after all, are chosen by the likelihood of the measurements."""
 
-    def __init__(self, population: Population, knobs: Knobs) -> None:
+    def __init__(self, population: Population, knobs: Knobs, doubts_clock: bool = False) -> None:
         modelled, scores = population.modelled_ms, _most_telling(population.scores)
         self.known = [*modelled, *scores, *population.pending]
         self.features = Features(self.known, knobs)
@@ -47,7 +47,8 @@ class Surrogate:
         clock, real = _losses([1 / ms for ms in modelled.values()]), _losses(list(scores.values()))
         self._values, noise = np.hstack([clock, real])
         self._noise = np.append(noise, [_NOISE] * len(population.pending))
-        self._belief = self._likeliest(_WITH_CLOCK if modelled else _WITHOUT_CLOCK)
+        with_clock = _WITH_CLOCK[1:] if doubts_clock else _WITH_CLOCK
+        self._belief = self._likeliest(with_clock if modelled else _WITHOUT_CLOCK)
         seen, within = len(self._values), self._within(self._belief, len(self.known))
         self._weights = np.linalg.solve(within[:seen, :seen], self._centred())
         # Those that are pending lower the doubt around them, which spreads a batch.
