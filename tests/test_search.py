@@ -150,10 +150,10 @@ def test_what_needs_two_kinds_of_peer_is_tried_only_where_there_are_both(nodes, 
     assert space[2] in worth_trying(space[2:], 4, nodes)  # as when hybrid is pinned
 
 
-def search_with(cuco, repo, settings):
+def search_with(cuco, repo, settings, *options):
     (repo / ".cuco").mkdir()
     (repo / ".cuco/config.toml").write_text(f"[search]\n{settings}\n")
-    cuco("run", "moe", "--candidates", 42, "--seed", 0)
+    cuco("run", "moe", "--candidates", 42, "--seed", 0, *options)
     with open_store() as store:
         return store.candidates()
 
@@ -172,7 +172,7 @@ def test_migration_spreads_the_best(cuco, repo, table):
 
 
 def test_a_failure_never_becomes_a_parent(cuco, repo, table):
-    candidates = search_with(cuco, repo, "")
+    candidates = search_with(cuco, repo, "", "--pin", "placement=stream-split")
     failed = {each.id for each in candidates if each.status == "failed"}
     assert failed
     assert failed.isdisjoint(each.parent for each in candidates)

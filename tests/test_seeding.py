@@ -51,7 +51,8 @@ def test_the_rules_leave_a_person_s_schedule_alone(session):
     session.hold(candidates=20)
     Path("mine.cu").write_text(faster(session, 0.1, "schedule"))
     session("seed", "mine.cu", "--island", 2)
-    assert len(listed := session.finish()) == 20
+    listed = session.finish()
+    assert len(listed) == 20
     assert session.status()["best"]["id"] == 11
     own = session.source(11)
     defaults = {name: knob.value for name, knob in find_knobs(own).items()}
