@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <map>
 #include <mutex>
 #include <stdexcept>
+#include <tuple>
 
 namespace cuco::harness {
 namespace {
@@ -15,6 +17,11 @@ FILE* replies = stderr;
 int memory = -1;
 size_t memory_size = 0;
 std::mutex mutex;
+
+// Filling and pinning a large block takes longer than a program's timed rounds, and the next
+// program needs the same sizes. So those are kept, by size, with their offsets.
+constexpr size_t kKeptBytes = 16 << 20;
+std::multimap<size_t, std::pair<char*, size_t>> kept;
 
 size_t whole_pages(size_t bytes) {
   const size_t page = sysconf(_SC_PAGESIZE);
@@ -65,6 +72,10 @@ std::string json_list(const std::vector<std::string>& items) {
 SharedBytes::SharedBytes(size_t size) : size_(whole_pages(size)) {
   {
     const std::lock_guard lock(mutex);
+    if (const auto block = kept.extract(size_)) {
+      std::tie(data_, offset_) = block.mapped();
+      return;
+    }
     offset_ = memory_size;
     memory_size += size_;
     if (ftruncate(memory, memory_size) != 0) throw std::runtime_error("out of shared memory");
@@ -79,6 +90,11 @@ SharedBytes::SharedBytes(size_t size) : size_(whole_pages(size)) {
 }
 
 SharedBytes::~SharedBytes() {
+  if (size_ >= kKeptBytes) {
+    const std::lock_guard lock(mutex);
+    kept.emplace(size_, std::pair(data_, offset_));
+    return;
+  }
   if (pinned_) cudaHostUnregister(data_);
   madvise(data_, size_, MADV_REMOVE);  // the file cannot shrink, but its pages can be given back
   munmap(data_, size_);

@@ -36,7 +36,7 @@ class SharedBytes {
   size_t size_;
   size_t offset_;
   char* data_;
-  bool pinned_;
+  bool pinned_ = false;
 };
 
 }  // namespace cuco::harness
