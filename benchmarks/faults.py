@@ -109,7 +109,7 @@ FAULTS = {
     "reads its weights during set-up": Fault(
         _WRONG,
         {
-            "void leave_sms(State& s, int count) {\n": """void leave_sms(State& s, int count) {
+            "void leave_sms(State& s, int count) {": """void leave_sms(State& s, int count) {
   const size_t bytes = size_t(s.hidden) * s.intermediate * sizeof(bf16);
   bf16* copy;
   cudaMalloc(&copy, bytes);

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.propose.coverage import design_space
+from engine.propose.knobs import retune
 from engine.workload.load import load_workload
 
 RELAY = load_workload(str(Path(__file__).with_name("relay")))
@@ -28,12 +29,19 @@ class Mutant(NamedTuple):
 
 def one_of_each_kind():
     """A directive for each backend, placement and completion, which decide what waits."""
-    kinds = {(d.backend, d.placement, d.completion): d for d in design_space({}, {})}
+    space = design_space({}, {"issuer": "cta"}, RELAY.spec.schedule)
+    space += [each for each in design_space({}, {}) if not each.backend.on_device]
+    plain = (d for d in space if d.backend != "hybrid" and d.chunks in (None, 16))
+    kinds = {}
+    for each in plain:
+        kinds.setdefault((each.backend, each.placement, each.completion), each)
     return list(kinds.values())
 
 
 def mutants(source):
-    """A call of a function that this backend leaves empty is no wait."""
+    """A call of a function that this backend leaves empty is no wait. Nor is one for a stream
+    that is not used, so sends get one of their own."""
+    source = retune(source, {"kPriority": 1})
     schedule = source.index("// Directive:")
     for found in _ORDERING.finditer(source, schedule):
         if found[4] and _does_nothing(found[4], source[: found.start()]):

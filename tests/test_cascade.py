@@ -17,7 +17,7 @@ from engine.evaluate import judge
 from engine.evaluate.cascade import Cascade
 from engine.evaluate.checks import SeedError
 from engine.evaluate.pool import WorkerPool
-from engine.evaluate.results import Limit, Timing
+from engine.evaluate.results import Finding, Limit, RejectedError, Timing
 from engine.evaluate.stopwatch import STAGE_LOG
 from engine.evaluate.target import Target
 from engine.space.directive import Backend
@@ -241,3 +241,18 @@ def test_check_fails_a_bad_seed_and_a_slow_one(tmp_path):
     assert judge.hold_to(outcome, 1.1).failure is None
     assert judge.hold_to(outcome, 0.9).failure.kind == "slow"
     assert judge.hold_to(replace(outcome, measurements=[]), 9).failure.kind == "unsupported"
+
+
+@pytest.mark.parametrize("first", [RejectedError(Finding("hang", "stuck")), [2, 9] * 12])
+def test_a_disturbed_probe_is_timed_again(cascade, monkeypatch, first):
+    real, upsets = cascade._run_probe, [first]
+
+    def run(source):
+        upset = upsets.pop() if upsets else None
+        if isinstance(upset, Exception):
+            raise upset
+        return upset or real(source)
+
+    monkeypatch.setattr(cascade, "_run_probe", run)
+    monkeypatch.setattr(cascade, "limit", None)
+    assert cascade.measure_limit("fast", {Backend.GIN: "honest"}).compute.ms == 1

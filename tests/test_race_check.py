@@ -19,6 +19,11 @@ pytestmark = pytest.mark.usefixtures("emulator")
 
 START = "void step(cudaStream_t stream) {"
 FINISH = "CUCO_CHECK(ncclGroupEnd());"
+OTHERWISE = {
+    "announce_ready<<<blocks_for(ranks), kBlockThreads, 0, stream>>>(device);": "deadlock",
+    # It orders no data. It keeps a bare signal from outliving the communicator.
+    "ncclGin(comm, 0).waitSignal(ncclCoopThread(), signal_of(kReady, peer), round);": None,
+}
 
 
 def cascade_of(workload, **placing):
@@ -38,7 +43,7 @@ def test_a_sample_of_directives_is_free_of_findings(moe, ranks):
     ("directive", "count"),
     [
         (Directive.of(backend="gin"), 4),
-        (Directive.of(backend="gin", placement="stream-split", completion="signal-shadow"), 9),
+        (Directive.of(backend="gin", placement="stream-split", completion="signal-shadow"), 14),
         (Directive.of(backend="lsa", completion="signal"), 6),
         (Directive.of(backend="copy-engine"), 2),
     ],
@@ -49,7 +54,8 @@ def test_taking_out_any_wait_flush_or_barrier_is_a_race(directive, count):
     with race_check(RELAY, 2) as races:
         assert first_finding(races, source) is None
         found = [(m.removed, first_finding(races, m.source)) for m in mutants(source)]
-    assert [(text, each and each.kind) for text, each in found] == [(t, "race") for t, _ in found]
+    kinds = [(text, each and each.kind) for text, each in found]
+    assert kinds == [(text, OTHERWISE.get(text, "race")) for text, _ in found]
     assert len(found) == count
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from engine.errors import MachineError
 from engine.evaluate import sight
 from engine.evaluate.leftovers import move_left
-from engine.evaluate.process import Processes
+from engine.evaluate.process import Processes, spare_cores
 from engine.evaluate.results import Finding, RejectedError
 from engine.evaluate.sandbox import Box, toolchain_remedy
 from engine.evaluate.toolchain import Library, Toolchain
@@ -20,6 +20,7 @@ from engine.resources import NATIVE
 from engine.workload.blocks import encode
 from engine.workload.load import Workload
 
+_MOST_BUILDS = 16
 _TIMEOUT_SECONDS = 600
 _ENTRY = "cuco_create"
 _INTERFACE = ".cuco-include"
@@ -45,8 +46,7 @@ class Builder:
         self.toolchain = toolchain
         self._arch = arch
         self._folder = folder.resolve()
-        # The cores left over are for the ranks, whose threads spin while they are timed.
-        self._pool = ThreadPoolExecutor(max(2, len(os.sched_getaffinity(0)) - 6))
+        self._pool = ThreadPoolExecutor(max(2, min(len(spare_cores()), _MOST_BUILDS)))
         self._started: dict[str, Future[Path]] = {}
         self._processes = Processes()
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -63,7 +63,7 @@ class Builder:
         # Exports the calls that it stands in for: see interpose.h.
         patterns = ("__cudaLaunch*", "cuda[EGLMS]*", "nccl*", "cublas*")
         exports = (f"-Xlinker=--export-dynamic-symbol={each}" for each in patterns)
-        flags = (*exports, "-ldl", "-lpthread")
+        flags = (*exports, "--threads=6", "-ldl", "-lpthread")
         return self._start(_native_job("harness", flags), ours=True)
 
     def plugin(self) -> Future[Path]:

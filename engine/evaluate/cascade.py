@@ -37,6 +37,7 @@ from engine.workload.load import Workload
 _SPARE_WORKERS = 1
 # Programs are never unloaded, and NCCL keeps a little of each.
 _PROGRAMS_PER_WORKER = 8
+_STEADY = 1.25  # the most by which the ends of a limit's interval may differ
 
 
 class Cascade:
@@ -306,13 +307,13 @@ class Cascade:
             return
         first = self._race_baseline(worker, self._settings.rounds)
         outcome.measurements.append(first)
-        too_fast = self.limit is not None and first.timing.ms < self.limit.timing.ms
+        too_fast = self.limit is not None and first.timing.ms < self.limit.timing.low
         if too_fast:
             self._verify_afresh(worker)
         if too_fast or (to_beat is not None and first.score > to_beat):
             outcome.measurements.append(self._race_baseline(worker, 2 * self._settings.rounds + 1))
         ms = outcome.measurements[-1].timing.ms
-        if self.limit and too_fast and ms < self.limit.timing.ms:
+        if self.limit and too_fast and ms < self.limit.timing.low:
             message = (
                 f"{ms:.3f} ms is under the limit of {self.limit.timing.ms:.3f} ms. It held on new "
                 "shapes and a second measurement; only faster kernels or fusion can explain it"
@@ -342,6 +343,17 @@ class Cascade:
             return measurement(*self.referee.race(entrants, self.case, rounds))
 
     def _time_probe(self, source: str) -> list[float]:
+        """A session has one limit, so a shared card's hang or a busy moment gets a second try."""
+        try:
+            times = self._run_probe(source)
+        except RejectedError as error:
+            if error.finding.kind != "hang":
+                raise
+            return self._run_probe(source)
+        timing = summarise(times)
+        return self._run_probe(source) if timing.high > _STEADY * timing.low else times
+
+    def _run_probe(self, source: str) -> list[float]:
         self._built(source)  # before the card is held
         with self.pool.turn(), self.loaded(source, trusted=True) as worker:
             with self.stopwatch.stage("set-up"):

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from functools import partial
@@ -23,6 +23,16 @@ OWNER = secrets.token_hex(8)
 _INHERITED = ("PATH", "LD_LIBRARY_PATH")
 _LOG_END_BYTES = 32 * 1024
 _WATCH_SECONDS = 0.2
+_CORES_FOR_RANKS = 6
+_GPU_DRIVER = Path("/dev/nvidiactl")
+
+
+def spare_cores() -> list[int]:
+    """Those for compilers and emulators. `nice` alone lets them hold up a rank's thread for a whole
+    time slice, which is longer than a step. So with a GPU, some are kept for the ranks."""
+    cores = sorted(os.sched_getaffinity(0))
+    kept = min(_CORES_FOR_RANKS, max(0, len(cores) - 2)) if _GPU_DRIVER.exists() else 0
+    return cores[kept:]
 
 
 def _has_terminal() -> bool:
@@ -43,6 +53,7 @@ class Process:
         cwd: Path,
         pass_fds: Sequence[int] = (),
         box: Box | None = None,
+        cores: Collection[int] = (),
     ) -> None:
         self._mark = OWNER + secrets.token_hex(8)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (open until `close`)
@@ -69,7 +80,7 @@ class Process:
             process_group=None if has_terminal else 0,
         )
         self._started: Future[subprocess.Popen[bytes]] = Future()
-        self._keeper = threading.Thread(target=self._keep, args=(start,), daemon=True)
+        self._keeper = threading.Thread(target=self._keep, args=(start, cores), daemon=True)
         self._keeper.start()
         try:
             self._started.result()
@@ -135,8 +146,10 @@ class Process:
         if self.popen.stdin:
             self.popen.stdin.close()
 
-    def _keep(self, start: Callable[[], "subprocess.Popen[bytes]"]) -> None:
+    def _keep(self, start: Callable[[], "subprocess.Popen[bytes]"], cores: Collection[int]) -> None:
         """Sandboxes and workers die with the thread that started them, so each has its own."""
+        with suppress(OSError):  # the child inherits it from this thread
+            os.sched_setaffinity(0, cores or os.sched_getaffinity(0))
         try:
             self._started.set_result(start())
         except Exception as error:  # noqa: BLE001 (raised again in the thread that asked)
@@ -173,7 +186,7 @@ class Processes:
         with self._lock:
             if self._closed:
                 raise CancelledError
-            process = Process(["nice", "-n19", *command], env, cwd, box=box)
+            process = Process(["nice", "-n19", *command], env, cwd, box=box, cores=spare_cores())
             self._running.add(process)
         # `wait` with a time-out polls, and would add up to 50 ms to every run.
         timer, deadline = threading.Timer(seconds, process.kill), time.monotonic() + seconds
