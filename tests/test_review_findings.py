@@ -1,0 +1,142 @@
+"""Faults found in a review of the lowering and the commands around it."""
+
+from contextlib import closing
+
+import pytest
+
+from benchmarks.emulator import first_finding, lowered, race_check
+from engine.emulate.cascade import EmulatedCascade
+from engine.emulate.run import Limits
+from engine.emulate.toolkit import Toolkit
+from engine.errors import InputError
+from engine.evaluate.build import default_cache
+from engine.evaluate.placing import Placing
+from engine.propose.coverage import design_space
+from engine.propose.knobs import find_knobs
+from engine.space.directive import Backend, Directive
+from engine.workload.load import load_workload
+from tests.sketches import write_sketch
+
+SOURCE = """#include "cuco.h"
+
+struct State {
+  explicit State(cuco::Context& x)
+      : ranks(x.ranks), in(x.input<float>("in", ranks, cuco::normal(1))),
+        out(x.output<float>("out", ranks)), a(x.buffer(ranks, 4)), b(x.buffer(ranks, 4)),
+        c(x.buffer(ranks, 4)) {}
+  const int ranks;
+  const float* in;
+  float* out;
+  cuco::Buffer a, b, c;
+};
+
+cuco::Route route(const State&, int from, int to) { return {to, from, 1}; }
+__global__ void add(const float* in, float* out, int first) {
+  out[first + threadIdx.x] = in[first + threadIdx.x] + 1;
+}
+void make(State& s, cuco::Rows rows, cudaStream_t stream) {
+  add<<<1, rows.count, 0, stream>>>(s.in, s.a.row<float>(0), rows.first);
+}
+void answer(State& s, cuco::Rows rows, cudaStream_t stream) {
+  add<<<1, rows.count, 0, stream>>>(s.b.row<float>(0), s.FROM.row<float>(0), rows.first);
+}
+void use(State& s, cuco::Rows rows, cudaStream_t stream) {
+  add<<<1, rows.count, 0, stream>>>(s.TO.row<float>(0), s.out, rows.first);
+}
+
+// EVOLVE-BLOCK-START schedule
+// EVOLVE-BLOCK-END
+
+CUCO_WORKLOAD(State, Schedule)
+"""
+MANIFEST = """
+[[schedule.step]]
+exchange = "{name}"
+pattern = "all-to-all"
+route = "route"
+from = "a"
+to = "b"
+before = ["make"]
+after = ["answer"]
+
+[[schedule.step]]
+exchange = "back"
+pattern = "reply"
+from = "{source}"
+to = "{target}"
+after = ["use"]
+"""
+
+
+def round_trip(folder, source="b", target="c", name="ask"):
+    """An all-to-all from `a` to `b`, answered from `source` to `target`."""
+    (folder / "workload.toml").write_text(MANIFEST.format(name=name, source=source, target=target))
+    (folder / "seed.cu").write_text(SOURCE.replace("FROM", source).replace("TO", target))
+    seed = lowered(load_workload(str(folder)), Directive.of(backend="host"))
+    (folder / "seed.cu").write_text(seed)
+    return load_workload(str(folder))
+
+
+def finding_of(workload, **directive):
+    with race_check(workload, 3) as races:
+        assert first_finding(races, workload.seed) is None
+        return first_finding(races, lowered(workload, Directive.of(**directive)))
+
+
+@pytest.mark.usefixtures("emulator")
+def test_a_hybrid_runs_on_several_nodes(tmp_path):
+    ring = write_sketch("ring_attention", tmp_path)
+    placing, toolkit = Placing("emulator", None, 4, 2), Toolkit(default_cache())
+    with closing(EmulatedCascade(ring, placing, toolkit, Limits(), 1)) as cascade:
+        assert Backend.HYBRID not in cascade.target.lacking
+        cascade.adopt_seed()
+        assert cascade.evaluate(lowered(ring, Directive.of(backend="hybrid"))).failure is None
+
+
+@pytest.mark.usefixtures("emulator")
+@pytest.mark.parametrize(
+    ("changes", "directive"),
+    [
+        ({"source": "a", "target": "b"}, {"backend": "lsa"}),
+        ({"source": "a"}, {"backend": "gin", "completion": "signal"}),
+        ({"name": "ready"}, {"backend": "gin"}),
+    ],
+    ids=["reply into the inbox", "reply out of the outbox", "a name that the rules use"],
+)
+def test_a_description_is_refused_or_lowered_correctly(changes, directive, tmp_path):
+    try:
+        workload = round_trip(tmp_path, **changes)
+    except InputError as error:
+        assert changes.get("name", "back") in error.cause
+    else:
+        assert finding_of(workload, **directive) is None
+
+
+@pytest.mark.usefixtures("emulator")
+def test_a_copy_engine_may_reply_into_the_source(tmp_path):
+    assert finding_of(round_trip(tmp_path, target="a"), backend="copy-engine") is None
+
+
+@pytest.mark.parametrize(
+    ("lacking", "pins", "words"),
+    [
+        ({Backend.LSA: "LSA is absent"}, {"backend": "lsa", "ordering": "relaxed"}, "is absent"),
+        ({}, {"scope": "rail", "contexts": "2"}, "one context"),
+    ],
+)
+def test_refused_pins_get_the_reason_that_applies(lacking, pins, words):
+    with pytest.raises(InputError, match=words):
+        design_space(lacking, pins)
+
+
+def test_a_knob_in_a_namespace_does_not_hide_the_schedule_s(tmp_path):
+    folder = write_sketch("kv_transfer", tmp_path).folder
+    own = "namespace mine {\nconstexpr int kCopyBlocks = 2;  // cuco: tune 1 2\n}\n"
+    block = f"// EVOLVE-BLOCK-START mine\n{own}// EVOLVE-BLOCK-END\n"
+    (folder / "seed.cu").write_text(block + (folder / "seed.cu").read_text())
+    try:
+        source = lowered(load_workload(str(folder)), Directive.of(backend="lsa"))
+    except InputError as error:
+        assert "kCopyBlocks" in error.cause
+    else:
+        assert len(find_knobs(source)) == source.count("cuco: tune")
