@@ -85,12 +85,12 @@ def finding_of(workload, **directive):
 
 @pytest.mark.usefixtures("emulator")
 def test_a_hybrid_runs_on_several_nodes(tmp_path):
-    ring = write_sketch("ring_attention", tmp_path)
+    workload = round_trip(tmp_path)
     placing, toolkit = Placing("emulator", None, 4, 2), Toolkit(default_cache())
-    with closing(EmulatedCascade(ring, placing, toolkit, Limits(), 1)) as cascade:
+    with closing(EmulatedCascade(workload, placing, toolkit, Limits(), 1)) as cascade:
         assert Backend.HYBRID not in cascade.target.lacking
         cascade.adopt_seed()
-        assert cascade.evaluate(lowered(ring, Directive.of(backend="hybrid"))).failure is None
+        assert cascade.evaluate(lowered(workload, Directive.of(backend="hybrid"))).failure is None
 
 
 @pytest.mark.usefixtures("emulator")
