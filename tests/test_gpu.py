@@ -56,8 +56,8 @@ def test_each_pattern_of_exchange_lowers_correctly(name, tmp_path, build_cache):
 
 @pytest.mark.parametrize(("backend", "nodes"), [("lsa", 1), ("gin", 1), ("hybrid", 2)])
 def test_every_value_runs_on_real_nccl(backend, nodes, tmp_path, build_cache):
-    sample = covering(design_space({}, {"backend": backend}), 1)
     ring = write_sketch("ring_attention", tmp_path)
+    sample = covering(design_space({}, {"backend": backend}, ring.spec.schedule), 1)
     assert failures(ring, build_cache, sample, ranks=4, nodes=nodes) == {}
 
 

@@ -13,7 +13,7 @@ from engine.space.directive import NAMED_VALUES, Directive
 from engine.space.legality import refusal
 from engine.space.readback import contradiction, stated_directive
 from engine.workload.blocks import first_frozen_change
-from engine.workload.stages import Schedule
+from engine.workload.stages import RULES_CONSTANTS, Schedule
 from tests.sketches import NAMES, write_sketch
 
 SPACE = design_space({}, {})
@@ -32,12 +32,15 @@ def test_every_value_is_written_somewhere():
 
 
 def test_every_directive_gives_its_own_code(ring):
-    sources = [lowered(ring, each) for each in SPACE]
-    assert len({re.sub(r"//.*", "", source) for source in sources}) == len(SPACE)
+    space = design_space({}, {}, ring.spec.schedule)
+    sources = [lowered(ring, each) for each in space]
+    assert len({re.sub(r"//.*", "", source) for source in sources}) == len(space) > 2000
+    constants = {name for each in sources for name in re.findall(r"(?<!:)\bk[A-Z]\w+", each)}
+    assert constants - RULES_CONSTANTS == {"kKv"}
 
 
 def test_the_code_bears_its_directive_out_and_leaves_the_rest_alone(ring):
-    for directive in covering(SPACE, 2):
+    for directive in covering(design_space({}, {}, ring.spec.schedule), 2):
         source = lowered(ring, directive)
         assert stated_directive(source) == directive
         assert contradiction(source, directive) is None

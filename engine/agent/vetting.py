@@ -14,6 +14,7 @@ from engine.space.legality import refusal
 from engine.space.pins import broken_rule
 from engine.space.readback import (
     backends_chosen,
+    backends_lacked,
     backends_used,
     broken_by_calls,
     contradiction,
@@ -81,9 +82,8 @@ class Vetter:
     def _check_backends(self, draft: Candidate, source: str) -> None:
         assert draft.directive is not None
         lacking, rules = self._store.progress().lacking, self._store.controls().rules
-        for backend, line in backends_used(source).items():
-            if backend in lacking:
-                raise UnusableError(f"{_at(source, line)} uses {backend}, but {lacking[backend]}")
+        for backend, line in backends_lacked(source, lacking).items():
+            raise UnusableError(f"{_at(source, line)} uses {backend}, but {lacking[backend]}")
         if draft.origin is Origin.FAST_PATH:
             if line := backends_chosen(source).get(Backend.HOST, 0):
                 raise UnusableError(f"{_at(source, line)} is a host call, and none may remain")

@@ -29,7 +29,7 @@ from engine.evaluate.results import (
 )
 from engine.evaluate.target import Target, shared_lacking
 from engine.space.directive import Backend
-from engine.space.readback import backends_used
+from engine.space.readback import backends_lacked
 from engine.workload.load import Workload
 
 DEFAULT_PROFILE = "nvlink"
@@ -70,7 +70,7 @@ class EmulatedCascade:
             program = self._races.check(seed)
             check_real_shape(program, self.workload.spec, self._layout, self._limits)
             self._races.check_reference()
-            if backends_used(seed).keys() & self.target.lacking.keys():
+            if backends_lacked(seed, self.target.lacking):
                 return Outcome()
             return self._measure(seed)
         except RejectedError as error:

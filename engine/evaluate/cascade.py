@@ -31,7 +31,7 @@ from engine.evaluate.stopwatch import Stopwatch
 from engine.evaluate.target import Target
 from engine.evaluate.worker import Case, Worker
 from engine.space.directive import Backend
-from engine.space.readback import backends_used
+from engine.space.readback import backends_lacked
 from engine.workload.load import Workload
 
 _SPARE_WORKERS = 1
@@ -112,7 +112,7 @@ class Cascade:
 
     def time_seed(self) -> list[Measurement]:
         """Call it during a turn. On the slow link its host calls would take a short cut."""
-        if backends_used(self.workload.seed).keys() & self.target.lacking.keys():
+        if backends_lacked(self.workload.seed, self.target.lacking):
             return []
         return [self._adopt_baseline(self._reference)]
 

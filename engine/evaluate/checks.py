@@ -7,7 +7,7 @@ from engine.evaluate.results import Finding, RejectedError
 from engine.evaluate.target import Target
 from engine.evaluate.worker import Case
 from engine.space.directive import Backend
-from engine.space.readback import backends_used
+from engine.space.readback import backends_lacked
 from engine.workload.load import MANIFEST, Workload
 from engine.workload.shapes import shape_text
 
@@ -32,8 +32,8 @@ def _another_count(target: Target) -> int:
 
 
 def check_backends(source: str, target: Target, but: Backend | None = None) -> None:
-    for backend, line in backends_used(source).items():
-        if backend in target.lacking and backend is not but:
+    for backend, line in backends_lacked(source, target.lacking).items():
+        if backend is not but:
             message = f"it uses the {backend} backend, but {target.lacking[backend]}"
             raise RejectedError(Finding("unsupported", message, line))
 

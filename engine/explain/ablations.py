@@ -43,7 +43,9 @@ class Ablations:
             return None
         others = differences(self._stated, self._directive)
         code = f"the nearest that they can write ({others})" if others else "the same directive"
-        note = f"the rules did not write it, so the other rows start from their code for {code}"
+        note = (
+            f"it is not what these rules write, so the other rows start from their code for {code}"
+        )
         return Ablation("schedule", "its own", "the rules'", self.base, note)
 
     def of_the_base(self, zero: Backend) -> Iterator[Ablation]:

@@ -105,6 +105,8 @@ def gap(directive: Directive, schedule: Schedule | None = None) -> str | None:
         key = "direct" if directive.backend is Backend.LSA else "gated"
         if not any(getattr(each, key) for each in schedule.exchanges):
             return f"to fuse on {directive.backend}, the rules need an exchange marked '{key}'"
+        if key == "direct" and not schedule.needs_copies and directive.issuer is not Issuer.CTA:
+            return "every exchange is direct, so there is no copy for an issuer to make"
     return None
 
 
@@ -189,10 +191,11 @@ def _ruled_space(
 
 def _obstacle(lacking: Lacking, pins: Pins, schedule: Schedule | None) -> str:
     """The objection to the directive that obeys the pins and gets furthest."""
-    backends = (Backend.GIN, Backend.HYBRID, Backend.LSA)  # every dimension applies to the first
+    backends = (Backend.HYBRID, Backend.GIN, Backend.LSA)  # every dimension applies to the first
+    names = "backend", "placement", "completion"
+    choices = backends, (Placement.TILE_PIPELINED, *Placement), ("signal", "barrier")
     samples = [
-        Directive.of(**({"backend": backend, "placement": each, "completion": "signal"} | pins))
-        for backend, each in product(backends, (Placement.TILE_PIPELINED, *Placement))
+        Directive.of(**(dict(zip(names, each, strict=True)) | pins)) for each in product(*choices)
     ]
     if not (pinned := [each for each in samples if each.matches(pins)]):
         if "chunks" in pins and not samples[0].applies("chunks"):
@@ -202,7 +205,8 @@ def _obstacle(lacking: Lacking, pins: Pins, schedule: Schedule | None) -> str:
     safe = [each for each in pinned if not refusal(each, {})]
     if not safe:
         return str(refusal(pinned[0], {}))
-    return str(refusal(safe[0], lacking) or gap(safe[0], schedule))
+    best = min(safe, key=lambda each: (bool(gap(each, schedule)), each.backend in lacking))
+    return str(refusal(best, lacking) or gap(best, schedule))
 
 
 def cautious_directive(lacking: Lacking, pins: Pins) -> Directive | None:

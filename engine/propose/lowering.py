@@ -84,7 +84,7 @@ def _fusion(schedule: Schedule, d: Directive) -> dict[str, object]:
     reaches_peers = d.placement is Placement.TILE_FUSED and d.backend is Backend.LSA
     return {
         "direct": {each.direct for each in moved if each.direct and overlaps},
-        "all_direct": all(each.direct for each in moved),
+        "copies": schedule.needs_copies or not reaches_peers,
         "reaches_peers": reaches_peers,
         "side_stream": overlaps and not reaches_peers,
         "has_ring": any(each.pattern == "ring" for each in moved),

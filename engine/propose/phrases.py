@@ -1,6 +1,6 @@
 """The statements that a step is made of, as lines of C++. A `plan` is an expression for one."""
 
-from engine.workload.stages import Exchange, Schedule, Stage
+from engine.workload.stages import RULES_CONSTANTS, Exchange, Schedule, Stage
 
 Lines = list[str]
 
@@ -9,7 +9,8 @@ FINISH = "transport.finish(stream);"
 
 
 def constant(exchange: Exchange) -> str:
-    return "k" + exchange.exchange.title().replace("_", "")
+    name = "k" + exchange.exchange.title().replace("_", "")
+    return f"{name}Exchange" if name in RULES_CONSTANTS else name
 
 
 def plan_of(exchange: Exchange) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from engine.errors import InputError
 from engine.space.directive import Backend, Completion, Contexts, Directive, Issuer, Value
+from engine.space.legality import Lacking
 from engine.space.pins import Rule, broken_rule, parse_pins
 from engine.workload.blocks import find_blocks, line_at
 
@@ -40,6 +41,14 @@ def backends_used(source: str) -> dict[Backend, int]:
         backend: re.search(rf"\bnccl(?:{calls})\b", code) for backend, calls in _CALLS.items()
     }
     return {backend: line_at(code, match.start()) for backend, match in matches.items() if match}
+
+
+def backends_lacked(source: str, lacking: Lacking) -> dict[Backend, int]:
+    """Those that it calls and the target lacks. A hybrid needs LSA only within each node."""
+    used = backends_used(source)
+    is_hybrid = Backend.HYBRID not in lacking and used.keys() >= set(Backend.HYBRID.parts)
+    excused = Backend.HYBRID.parts if is_hybrid else ()
+    return {each: line for each, line in used.items() if each in lacking and each not in excused}
 
 
 def backends_chosen(source: str) -> dict[Backend, int]:

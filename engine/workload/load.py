@@ -9,10 +9,11 @@ from pathlib import Path
 from engine.errors import InputError, choices
 from engine.resources import bundled
 from engine.tomlfile import parse_toml, read_bytes, read_toml
-from engine.workload.blocks import decode, find_blocks
-from engine.workload.marks import check_marks
+from engine.workload.blocks import decode, find_blocks, replace_block
+from engine.workload.marks import check_marks, find_marks
 from engine.workload.shapes import parse_shape
 from engine.workload.spec import Shape, Spec
+from engine.workload.stages import RULES_CONSTANTS
 
 MANIFEST = "workload.toml"
 SCHEDULE_BLOCK = "schedule"
@@ -143,6 +144,11 @@ def _check_seed(workload: Workload) -> None:
         raise InputError(
             f"{workload.folder / MANIFEST} names '{symbol}', which {path.name} does not have",
             "Correct the name in [schedule], or define it in the source.",
+        )
+    knobs = {mark.name for mark in find_marks(replace_block(workload.seed, SCHEDULE_BLOCK, ""))}
+    for name in sorted(knobs & RULES_CONSTANTS):
+        raise InputError(
+            f"{path} has a knob named {name}, as the rules' schedules do", "Rename it."
         )
 
 

@@ -9,6 +9,28 @@ from engine.tomlfile import Table
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
+# The constants that the rules define in a schedule.
+RULES_CONSTANTS = frozenset(
+    [
+        "kBlockThreads",
+        "kChunks",
+        "kContexts",
+        "kCopyBlocks",
+        "kCopyDepth",
+        "kCopyThreads",
+        "kExchanges",
+        "kIssuerThreads",
+        "kParts",
+        "kPieceRows",
+        "kPriority",
+        "kReady",
+        "kSpareSms",
+        "kTaper",
+        "kTileRows",
+        "kTilesPerPiece",
+    ]
+)
+
 
 class Stage(Table):
     """Compute that runs once, after everything before it has arrived."""
@@ -88,6 +110,11 @@ class Schedule(Table):
     def exchanges(self) -> list[Exchange]:
         return [step for step in self.steps if isinstance(step, Exchange)]
 
+    @property
+    def needs_copies(self) -> bool:
+        """Even where stages can reach their peers, and control exchanges are swapped."""
+        return any(not x.direct and (not x.control or x.pattern == "ring") for x in self.exchanges)
+
     @model_validator(mode="after")
     def _steps_fit_together(self) -> Self:
         names = [step.exchange for step in self.exchanges]
@@ -150,6 +177,11 @@ def _check_independence(group: list[Exchange]) -> None:
     for first, second in combinations(group, 2):
         clashes = first.target in (second.source, second.target) or first.source == second.target
         is_its_reply = second.pattern == "reply" and group.index(second) == group.index(first) + 1
+        if is_its_reply and (first.source == second.source or first.target == second.target):
+            raise ValueError(
+                f"the reply '{second.exchange}' may not use the same 'from' or the same 'to' as "
+                f"'{first.exchange}', whose rows are still on their way"
+            )
         if clashes and not is_its_reply:
             raise ValueError(
                 f"'{first.exchange}' and '{second.exchange}' are marked independent, but one "

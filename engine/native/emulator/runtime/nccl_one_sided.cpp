@@ -16,7 +16,7 @@ struct Route {
     int task;
   };
 
-  Timeline targets;
+  Timeline sources, targets;
   std::vector<Arrival> arrivals;
   size_t awaited = 0;
   WaitList waiting;
@@ -39,9 +39,12 @@ ncclResult_t put_and_signal(const void* from, Place to, size_t bytes, int peer, 
     misuse("the source must be in a window that was registered with NCCL_WIN_COLL_SYMMETRIC");
   }
   const auto post = [=] {
+    // The read is an operation of its own, so that both the stream and the signal can cover it.
+    const Op& source = half_of_transfer(route->sources, Op::Kind::source, current->call, peer_rank);
+    if (bytes > 0) read_source(source, release(), from, bytes);
+    current->acquire(with(release(), {Fact::done(source)}));
     Knowledge known = release();
     if (!route->arrivals.empty()) known = join(known, route->arrivals.back().known);
-    touch(from, bytes, false);
     const Op& target = half_of_transfer(route->targets, Op::Kind::target, current->call, peer_rank);
     if (bytes > 0) land(target, known, bytes_of(to, peer, bytes), from, bytes);
     const int task = trace::then({"transfer", "one-sided", {}, {{"bytes", bytes}}, peer_rank});

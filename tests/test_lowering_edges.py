@@ -1,4 +1,4 @@
-"""Faults found in a review of the lowering and the commands around it."""
+"""Stage descriptions and requests that no bundled workload has."""
 
 from contextlib import closing
 
@@ -12,7 +12,6 @@ from engine.errors import InputError
 from engine.evaluate.build import default_cache
 from engine.evaluate.placing import Placing
 from engine.propose.coverage import design_space
-from engine.propose.knobs import find_knobs
 from engine.space.directive import Backend, Directive
 from engine.workload.load import load_workload
 from tests.sketches import write_sketch
@@ -93,23 +92,15 @@ def test_a_hybrid_runs_on_several_nodes(tmp_path):
         assert cascade.evaluate(lowered(workload, Directive.of(backend="hybrid"))).failure is None
 
 
+@pytest.mark.parametrize("changes", [{"target": "b"}, {"source": "a"}])
+def test_a_reply_may_not_use_a_buffer_that_is_still_in_flight(changes, tmp_path):
+    with pytest.raises(InputError, match="the reply 'back' may not use the same"):
+        round_trip(tmp_path, **changes)
+
+
 @pytest.mark.usefixtures("emulator")
-@pytest.mark.parametrize(
-    ("changes", "directive"),
-    [
-        ({"source": "a", "target": "b"}, {"backend": "lsa"}),
-        ({"source": "a"}, {"backend": "gin", "completion": "signal"}),
-        ({"name": "ready"}, {"backend": "gin"}),
-    ],
-    ids=["reply into the inbox", "reply out of the outbox", "a name that the rules use"],
-)
-def test_a_description_is_refused_or_lowered_correctly(changes, directive, tmp_path):
-    try:
-        workload = round_trip(tmp_path, **changes)
-    except InputError as error:
-        assert changes.get("name", "back") in error.cause
-    else:
-        assert finding_of(workload, **directive) is None
+def test_an_exchange_may_have_a_name_that_the_rules_use(tmp_path):
+    assert finding_of(round_trip(tmp_path, name="ready"), backend="gin") is None
 
 
 @pytest.mark.usefixtures("emulator")
@@ -134,9 +125,5 @@ def test_a_knob_in_a_namespace_does_not_hide_the_schedule_s(tmp_path):
     own = "namespace mine {\nconstexpr int kCopyBlocks = 2;  // cuco: tune 1 2\n}\n"
     block = f"// EVOLVE-BLOCK-START mine\n{own}// EVOLVE-BLOCK-END\n"
     (folder / "seed.cu").write_text(block + (folder / "seed.cu").read_text())
-    try:
-        source = lowered(load_workload(str(folder)), Directive.of(backend="lsa"))
-    except InputError as error:
-        assert "kCopyBlocks" in error.cause
-    else:
-        assert len(find_knobs(source)) == source.count("cuco: tune")
+    with pytest.raises(InputError, match="a knob named kCopyBlocks"):
+        load_workload(str(folder))
