@@ -115,7 +115,7 @@ def test_with_the_clock_a_short_search_of_a_large_space_comes_close():
 
 def test_measurements_overrule_a_clock_that_has_it_backwards():
     """It starts from the slowest options there are."""
-    assert shortfall(lambda each: replace(each, modelled_ms=each.score), 40) < 0.1
+    assert shortfall(lambda each: replace(each, modelled_ms=each.score), 40) < 0.03
 
 
 def test_it_finds_a_placement_that_the_clock_takes_for_a_fifth_slower():

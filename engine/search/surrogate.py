@@ -17,6 +17,7 @@ _FLATTENS_AT = 0.4
 _LEAST_FAILURE, _FAILURE_NOISE = 0.15, 0.06
 _FINE_IN_ERROR = 2.0  # the clock sees little of minor dimensions and knobs
 _RAISED, _COST_OF_RAISING = 5.0, 2.0  # a dimension's relevance; the evidence for it, in nats
+_LEAST_GAIN_IN_DOUBT = 0.01
 _MOST_KNOWN = 100
 
 
@@ -68,8 +69,12 @@ class Surrogate:
     def promise(self, points: Matrix, boldness: float = 1) -> Matrix:
         """The expected gain over the best so far, in a smooth form that never rounds to nothing."""
         mean, deviation = self.predict(points)
+        gain = mean - self._best
+        # The best so far may only be where the clock led. Small, sure gains would keep it there.
+        if self._belief.trust < 1 and not self._is_real.all():
+            boldness, gain = 1, gain - _LEAST_GAIN_IN_DOUBT
         scale = 0.58 * boldness * deviation  # this logistic then matches the normal at its centre
-        return np.asarray(scale * np.logaddexp(0, np.maximum((mean - self._best) / scale, -500)))
+        return np.asarray(scale * np.logaddexp(0, np.maximum(gain / scale, -500)))
 
     def _likeliest(self, beliefs: Sequence[_Belief]) -> _Belief:
         cost, best = min((self._surprise(each), each) for each in beliefs)
