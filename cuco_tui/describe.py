@@ -60,7 +60,8 @@ def finding(value: Finding) -> str:
 def title(candidate: Candidate) -> str:
     summary = candidate.directive.summary() if candidate.directive else ""
     is_unstated = candidate.model and not candidate.has_code and not summary
-    return f"{'no directive' if is_unstated else summary} {role(candidate)}".strip()
+    name = "no directive" if is_unstated else summary
+    return " ".join(filter(None, (name, describe_tuning(candidate.knobs), role(candidate))))
 
 
 def role(candidate: Candidate, is_short: bool = False) -> str:

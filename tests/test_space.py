@@ -20,6 +20,18 @@ def test_dimensions_that_do_not_apply_are_empty():
     assert Directive.of(backend="lsa", contexts="2").contexts is None
 
 
+def test_no_two_directives_share_a_summary():
+    space = design_space({}, {})
+    assert len({each.summary() for each in space}) == len(space)
+
+
+def test_a_headline_stays_as_commit_subjects_have_it():
+    tiles = {"placement": "tile-pipelined", "granularity": "per-tile", "completion": "signal"}
+    directive = Directive.of(backend="gin", contexts="2", **tiles)
+    assert directive.headline() == "gin tile-pipelined signal cta"
+    assert directive.summary() == "gin tile-pipelined signal cta per-tile contexts=2"
+
+
 def test_generation_zero_is_the_cautious_directive():
     assert str(cautious_directive({}, {})) == (
         "backend=lsa,placement=deferred,completion=barrier,scope=world,issuer=cta,"

@@ -130,7 +130,7 @@ class History:
         elif candidate.directive is None or (candidate.family is None and not candidate.operator):
             subject = f"Schedule {self._setup.workload} by hand"
         else:
-            subject = f"Schedule {self._setup.workload} as {candidate.directive.summary()}"
+            subject = f"Schedule {self._setup.workload} as {candidate.directive.headline()}"
         trailers = {
             "Session": self._setup.name,
             "Id": candidate.id,

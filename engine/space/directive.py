@@ -167,11 +167,24 @@ class Directive:
             if name != "granularity"
         )
 
-    def summary(self) -> str:
-        """The dimensions that matter most, for tables and commit subjects."""
+    def headline(self) -> str:
+        """The dimensions that matter most. Commit subjects have it, so commit ids depend on it."""
         chunks = f"x{self.chunks}" if self.chunks else None
         parts = (self.backend, self.placement, chunks, self.completion, self.issuer)
         return " ".join(filter(None, parts))
+
+    def unusual(self) -> list[str]:
+        """The other values, where they are not the ones that go without saying."""
+        usual = Directive.of(backend=self.backend, placement=self.placement)
+        words = [self.granularity.value] if self.granularity is not usual.granularity else []
+        for name in ("scope", "ordering", "contexts"):
+            if (value := getattr(self, name)) is not getattr(usual, name):
+                words.append(f"{name}={value}")
+        return words
+
+    def summary(self) -> str:
+        """Short, and unlike that of any other directive."""
+        return " ".join([self.headline(), *self.unusual()])
 
     def __str__(self) -> str:
         return ",".join(f"{name}={value}" for name, value in self.values().items() if value)
