@@ -12,7 +12,9 @@ from engine.session import standings
 from engine.session.calls import CallState
 from engine.session.liveness import has_engine, live_progress
 from engine.session.records import Candidate, Event, Origin, Status
+from engine.session.restore import workload_of
 from engine.session.store import Store
+from engine.workload.stages import Schedule
 
 Action = Callable[[Store], str]  # it returns what to tell the person
 
@@ -97,6 +99,10 @@ class SessionView:
         """What its diff is against, and the word for that."""
         number = {"parent": candidate.parent, "seed": 1, "marked": self.marked}[self.base]
         return self.now.by_id.get(number or 0), self.base
+
+    @cached_property
+    def schedule(self) -> Schedule | None:
+        return workload_of(self.store).spec.schedule
 
     @cached_property
     def _writer(self) -> Store:

@@ -125,7 +125,7 @@ def _preset_menu(screen: "SteeringScreen", island: int) -> Menu:
 
 
 def _by_whom(view: SessionView, directive: Directive) -> str:
-    if not gap(directive):
+    if view.schedule and not gap(directive, view.schedule):
         return ""
     return " (by the model)" if view.now.account.models else " (needs a model)"
 

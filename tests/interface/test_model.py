@@ -51,14 +51,15 @@ async def test_the_page_follows_the_replies_until_a_key_is_pressed(session, mode
 
 async def test_a_directive_is_edited_to_one_that_only_a_model_can_write(session, model, attached):
     rationale = f"{'It hides the copy. ' * 8}That is all."
-    model.then("directive", stating(rationale, backend="lsa", completion="signal"))
+    model.then("directive", stating(rationale, backend="hybrid", completion="signal"))
     model.hold("code")
     start(session, model, "--review", "directives")
     async with attached((80, 30)) as person:
         await person.sees("Directive of #3", "is all.")
         await person.press("e")
         await person.point_at("placement", "tile-fused")
-        await person.sees("(by the model)")
+        await person.press("space")
+        await person.sees("hybrid tile-fused signal cta (by the model)")
         await person.press("enter")
         await person.sees("replaced #3 with #4", "writing")
         await person.until(lambda: model.asked("code"))
@@ -66,7 +67,7 @@ async def test_a_directive_is_edited_to_one_that_only_a_model_can_write(session,
 
 
 async def test_pins_and_presets_beyond_the_rules(session, model, attached):
-    session.prepare()
+    session.prepare(workload="gemm_allgather")  # no exchange of it is `direct`, as flux needs
     async with attached() as person:
         await person.press("s", "0", "p")
         await person.sees("tile-fused signal cta (needs a model)")
