@@ -23,6 +23,7 @@ from engine.workload.stages import Schedule
 
 # The pins and bans, and the backends that the target lacks.
 _Bounds = tuple[tuple[Rule, ...], tuple[tuple[Backend, str], ...]]
+_Closed = frozenset[Directive | None]
 
 
 class Rules:
@@ -32,12 +33,14 @@ class Rules:
         self._families = Families(store, schedule)
         self._members: dict[int, tuple[Candidate, Member | None]] = {}
         self._written = lru_cache(128)(self._written_region)
+        self._open = lru_cache(128)(self._open_region)
         self._fixed = lru_cache(4096)(self._fixed_region)
 
     def proposal(self) -> Proposal | None:
         controls = self._store.controls()
         settings = self._settings.model_copy(update={"candidates": controls.candidates})
-        space = Space(partial(self._region, self._bounds()), self._families.knobs)
+        region = partial(self._region, self._bounds(), _turned_down(self._store.candidates()))
+        space = Space(region, self._families.knobs)
         return ask(self._population(controls), space, settings, self._store.setup.seed)
 
     def add(self, proposal: Proposal | None) -> bool:
@@ -72,10 +75,13 @@ class Rules:
     def _bounds(self) -> _Bounds:
         return self._store.controls().rules, tuple(self._store.progress().lacking.items())
 
-    def _region(self, bounds: _Bounds, island: int, family: str) -> Region:
+    def _region(self, bounds: _Bounds, closed: _Closed, island: int, family: str) -> Region:
         if is_fixed(family):
             return self._fixed(bounds, island, family)
-        return self._written(bounds, island)
+        return self._open(bounds, closed, island)
+
+    def _open_region(self, bounds: _Bounds, closed: _Closed, island: int) -> Region:
+        return Region(d for d in self._written(bounds, island).directives if d not in closed)
 
     def _written_region(self, bounds: _Bounds, island: int) -> Region:
         try:
@@ -141,6 +147,14 @@ class Rules:
             member = Member(candidate.id, directive, candidate.score or 1, family, knobs)
             known = self._members[candidate.id] = candidate, member if is_open else None
         return known[1]
+
+
+def _turned_down(candidates: Sequence[Candidate]) -> _Closed:
+    """These must not come back with other knobs. Where a directive has run, it was only one
+    setting of its knobs that a person turned down."""
+    refused = (each for each in candidates if each.stage in (Status.REJECTED, Status.DROPPED))
+    directives = frozenset(each.directive for each in refused if each.origin is Origin.RULES)
+    return directives and directives - {each.directive for each in candidates if each.finished}
 
 
 def _learn(population: Population, option: Option, candidate: Candidate) -> None:
