@@ -4,13 +4,18 @@ import json
 import os
 import signal
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
 
+from engine.propose.lowering import lower
 from engine.session import standings
 from engine.session.liveness import has_engine, live_progress
+from engine.session.restore import workload_of
+from engine.space.presets import PRESETS
 from tests.conftest import git, open_store, until
+from tests.table import SETTINGS
 
 
 class Session:
@@ -64,6 +69,13 @@ class Session:
                 is_ours = "cat allowed" in " ".join(each.info["cmdline"] or ())
                 found += [each] if is_ours and each.cwd() == str(self.pace.folder) else []
         return found
+
+    def seed_a_failure(self):
+        """The table fails host-overlap. The comment makes it new, whatever the search has tried."""
+        workload = self.read(workload_of)
+        source = lower(workload.seed, workload.spec.schedule, PRESETS["host-overlap"])
+        Path("mine.cu").write_text(with_comment(source, "kernels", "mine"))
+        self("seed", "mine.cu")
 
     def finish(self):
         """Lets it run to its end, resuming it if need be. Returns its candidates."""
@@ -154,3 +166,11 @@ def with_comment(source, block, comment):
     """In the table, `table: 0.5` halves a source's time."""
     marker = f"EVOLVE-BLOCK-START {block}\n"
     return source.replace(marker, f"{marker}// {comment}\n")
+
+
+def ran_only_the_like_of(session, number):
+    """That candidate ran, and after generation 0 only the other settings of its knobs did."""
+    ran = [session.candidate(each) for each in session.order()]
+    alike = [each for each in ran if each.directive == session.candidate(number).directive]
+    is_whole = len({each.knobs for each in alike}) == len(alike) == SETTINGS
+    return is_whole and {each.id for each in ran} == {1, 2, number, *(each.id for each in alike)}

@@ -13,6 +13,9 @@ from engine.space.readback import stated_directive
 
 GPU = Gpu("Paper GPU", "GPU-test", "sm_90")
 SEED_MS = 4.0
+# On moe these leave four directives, one for each completion, and one knob with four values.
+FEW = "--pin", "backend=gin,placement=deferred,issuer=cta,contexts=1"
+SETTINGS = 4
 
 
 def table_ms(directive):

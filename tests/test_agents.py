@@ -137,7 +137,7 @@ def test_a_diff_is_not_built_until_it_is_approved(session, model):
     [
         ("I would pipeline it.", "not a JSON object"),
         (stating(backend="gin"), "breaks the pin backend=lsa"),
-        (stating(backend="lsa", ordering="relaxed"), "may see the flag before the data"),
+        (stating(backend="lsa", completion="signal", ordering="relaxed"), "may see the flag"),
         (stating(backend="lsaa"), "Did you mean 'lsa'"),
     ],
 )
@@ -252,7 +252,7 @@ def test_the_rules_work_while_a_reply_streams_into_the_store(session, model):
 
 
 def test_what_the_rules_cannot_write_goes_to_the_model(session, model):
-    session.prepare(candidates=3)
+    session.prepare(candidates=3, workload="gemm_allgather")  # no exchange of it is `direct`
     assert "cuco resume --model" in session.refuses("seed", "--preset", "flux")
     session("resume", *model.flags, "--detach")
     session("pin", "scope=local", "--island", 1)

@@ -14,7 +14,7 @@ from engine.evaluate.checks import SeedError
 from engine.evaluate.results import Finding, Outcome, RejectedError
 from engine.session.database import on_network
 from tests.conftest import ROOT, git
-from tests.table import TableCascade
+from tests.table import FEW, SETTINGS, TableCascade
 
 pytestmark = pytest.mark.usefixtures("repo", "table")
 
@@ -59,10 +59,10 @@ def test_the_same_seed_gives_the_same_session(cuco, listed):
 
 
 def test_a_small_space_finishes_early_and_obeys_its_pins(cuco, listed, status):
-    result = cuco("run", "moe", "--pin", "backend=gin", "--pin", "placement=deferred")
+    result = cuco("run", "moe", *FEW)
     assert "nothing new is left to try" in result.stdout
     assert status()["state"] == "finished"
-    assert [each["directive"]["backend"] for each in listed()[1:]] == ["gin"] * 9
+    assert [each["directive"]["backend"] for each in listed()[1:]] == ["gin"] * 4 * SETTINGS
 
 
 @pytest.mark.parametrize("count", [1, 2, 3])
@@ -79,11 +79,18 @@ def test_on_the_slow_link_the_seed_is_not_ranked(cuco, listed):
     assert "over generation 0" in result.stdout
 
 
+def test_the_list_tells_the_settings_of_a_directive_apart(cuco):
+    cuco("run", "moe", *FEW, "--pin", "completion=signal")
+    shown = " ".join(cuco("list").stdout.split())
+    for value in (0, 2, 8):
+        assert f"gin deferred signal cta kSpareSms={value}" in shown
+
+
 def test_a_champion_can_seed_another_session(cuco, listed, table):
-    cuco("run", "moe", "--candidates", 12, "--seed", 1)
+    cuco("run", "moe", *FEW)
     git("checkout", "-q", "--detach", "cuco/moe-1/best")
-    cuco("run", "moe", "--candidates", 200)
-    assert len(listed()) == 117
+    cuco("run", "moe", *FEW)
+    assert len(listed()) == 4 * SETTINGS  # one of them is the seed
     assert table[-1].workload.seed not in table[-1].evaluated
 
 

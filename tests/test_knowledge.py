@@ -118,7 +118,7 @@ def test_each_kind_of_finding_is_explained_by_one_card(kind):
 def test_a_published_system_has_a_legal_directive_and_a_card(name):
     directive = PRESETS[name]
     assert refusal(directive, {}) is None
-    assert (gap(directive) is None) == (name != "flux")
+    assert gap(directive) is None
     assert "Our reading" in text("code", directive, preset=name)
     assert "Our reading" not in text("code", directive)
 

@@ -159,7 +159,9 @@ def test_the_fast_paths_prompt_requires_no_backend_that_it_would_refuse(session,
 
 def test_an_outage_that_outlasts_the_rules_pauses(session, model):
     model.always["directive"] = HttpError(503, retry_after=3600)
-    output = run(session, model, "--pin", "backend=host", candidates=30, code=3)
+    pins = "--pin", "backend=host,placement=deferred"
+    output = run(session, model, *pins, candidates=30, code=3)
+    assert [each.origin for each in session.candidates() if each.finished][2:] == ["rules"]
     assert "the model has not answered" in output
 
 

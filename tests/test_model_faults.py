@@ -110,7 +110,7 @@ def test_after_a_long_outage_the_rules_take_over(session, model):
 
 def test_a_long_outage_pauses_if_the_rules_have_nothing(session, model):
     model.always["directive"] = HttpError(503, retry_after=3600)
-    output = run(session, model, "--pin", "placement=tile-fused", code=3)
+    output = run(session, model, "--pin", "backend=hybrid,placement=tile-fused", code=3)
     assert "the model has not answered" in output
 
 

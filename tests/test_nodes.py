@@ -10,7 +10,7 @@ from engine.evaluate.placing import Placing
 from engine.evaluate.target import choose_target
 from engine.evaluate.toolchain import Library
 from engine.session.restore import placing_of
-from engine.session.timelines import _open_modeller
+from engine.session.timelines import open_modeller
 from engine.space.directive import Backend
 from tests.conftest import open_store
 from tests.table import GPU
@@ -52,6 +52,6 @@ def test_another_rank_count_has_the_teams_that_nccl_would_give_it():
 
 def test_the_layout_is_kept_for_a_resume_and_for_timelines(repo, table, cuco):
     cuco("run", "moe", "--link=pcie", "--ranks=4", "--nodes=2", "--candidates=2", "--headless")
-    with open_store() as store, closing(_open_modeller(store)) as modeller:
+    with open_store() as store, closing(open_modeller(store)) as modeller:
         assert choose_target(placing_of(store), [GPU], NCCL).nodes == 2
         assert modeller.target.nodes == 2

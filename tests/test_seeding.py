@@ -161,7 +161,7 @@ def test_refusals(session, moe):
         (("--preset", "gin-split", "--island", 3), "or 2 for a new one"),
         (("--edit", 2, "--island", -1), "no island -1"),
         (("--directive", "chunks=4"), "needs a backend"),
-        (("--directive", "backend=gin,scope=rail"), "the rules cannot write"),
+        (("--directive", "backend=gin,scope=rail"), "A model can write it"),
         (("frozen.cu",), "frozen.cu:1: text outside"),
         (("unclosed.cu",), "unexpected EVOLVE-BLOCK-START"),
         (("empty.cu",), "empty.cu is empty"),

@@ -1,10 +1,12 @@
 """Pins, bans, vetoes, budgets and notes, and their effect on the search."""
 
 import time
+from collections import Counter
 
 from engine.session import standings
 from tests.conftest import git, until
-from tests.sessions import session_fixture  # noqa: F401
+from tests.sessions import ran_only_the_like_of, session_fixture  # noqa: F401
+from tests.table import FEW, SETTINGS
 
 HOSTILE = "-x [/bold] buf[i] \x1b]0;title\x07 \x1b[2J \udcff"
 
@@ -20,7 +22,7 @@ def test_a_pin_binds_all_that_has_yet_to_run(session):
     assert {each.directive.backend for each in session.candidates()[number:]} != {"gin"}
     assert session("pin", "backend=lsa").startswith("pinned backend=lsa; withdrew ")
     session("pin", "Backend=GIN")
-    session("ban", "issuer=cta,issuer=warp", "--island", 1)
+    session("ban", "issuer=cta,issuer=warp,issuer=warp-span,issuer=tile", "--island", 1)
     assert len(session.finish()) == 14
     ran = later(session, number)
     assert {each.directive.backend for each in ran} == {"gin"}
@@ -28,30 +30,57 @@ def test_a_pin_binds_all_that_has_yet_to_run(session):
     assert {each.directive.issuer for each in ran if each.island == 0} != {"thread"}
     assert session.steering()[1:] == [
         "pinned backend=gin",
-        "banned issuer=cta, issuer=warp on island 1",
+        "banned issuer=cta, issuer=warp, issuer=warp-span, issuer=tile on island 1",
     ]
 
 
 def test_lifting_pins_and_bans_opens_the_search_again(session):
-    session.prepare(candidates=30)
+    session.prepare(*FEW, candidates=30)
     session("pin", "--like", 5)
-    assert len(session.finish()) == 3
-    assert session.order() == [1, 2, 5]
+    session.finish()
+    assert ran_only_the_like_of(session, 5)
     assert session.status()["reason"] == "nothing new is left to try"
 
     assert "`cuco resume`" in session("unpin", "--all")
     session("pin", "placement=deferred")
-    session("ban", "backend=gin", "backend=host")
+    session("ban", "backend=gin", "backend=hybrid", "backend=lsa", "backend=host")
+    last = session.order()[-1]
     session.finish()
-    assert {each.directive.backend for each in later(session, 5)} == {"lsa", "copy-engine"}
+    assert [each.directive.summary() for each in later(session, last)] == ["copy-engine deferred"]
 
     last = session.order()[-1]
     session("unban", "backend=host")
     session.finish()
     assert [each.directive.summary() for each in later(session, last)] == ["host deferred"]
     session("unpin", "placement")
-    session("budget", "--candidates", 8)
-    assert len(session.finish()) == 8
+    session("budget", "--candidates", 12)
+    assert len(session.finish()) == 12
+
+
+def test_a_rejected_directive_does_not_return_with_other_knobs(session):
+    session.start(*FEW, "--review", "directives", candidates=30)
+    queue = [session.candidate(number) for number in session.awaiting(8)]
+    zero = session.candidate(2).directive
+    times = Counter(each.directive for each in queue if each.directive != zero)
+    unwanted = min(times, key=times.get)
+    session("reject", *(each.id for each in queue if each.directive == unwanted))
+    session("review", "none")
+    session.finish()
+    ran = Counter(each.directive for each in later(session, 1))
+    assert unwanted not in ran
+    assert list(ran.values()) == [SETTINGS] * 3
+
+
+def test_rejecting_a_setting_leaves_the_others_of_a_directive_that_has_run(session):
+    session.start(*FEW, "--pin", "completion=barrier", "--review", "directives")
+    rejected = session.awaiting(SETTINGS - 1)
+    session("reject", rejected[0])
+    session("pin", "completion=signal")  # this withdraws the others
+    session("pin", "completion=barrier")
+    session("review", "none")
+    session.finish()
+    zero = session.candidate(2).directive
+    assert [each.directive for each in later(session, 1)] == [zero] * (SETTINGS - 1)
 
 
 def test_undoing_a_pin_draws_the_proposals_again(session):

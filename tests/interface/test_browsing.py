@@ -1,6 +1,7 @@
 """Moving about, the diff, the pages, and starting or switching sessions."""
 
 import json
+from collections import Counter
 
 import pytest
 
@@ -67,18 +68,21 @@ async def test_the_cursor_stays_on_its_candidate_as_results_come(session, attach
 
 
 async def test_the_filter(finished, attached):
-    finished("seed", "--preset", "host-overlap")  # the table fails it
-    failed = [finished.finish()[-1]["id"]]
+    finished.seed_a_failure()
+    assert finished.finish()[-1]["status"] == "failed"
+    failed = {finished.candidate(each).directive for each in finished.ids("failed")}
     async with attached() as person:
+        everything = len(person.app.focused.rows)
         await person.press("slash", *"failed", "enter")
-        assert sorted(row.candidate.id for row in person.app.focused.rows) == failed
+        shown = [(row.candidate.status, row.candidate.directive) for row in person.app.focused.rows]
+        assert Counter(shown) == {("failed", each): 1 for each in failed}
         await person.press("slash", *" nothing")
         await person.sees("Nothing matches.")
         await person.press("enter", "v")
         await person.sees("No candidate is selected.")
         await person.press("escape")
         await person.sees("★")
-        assert len(person.app.focused.rows) > 15
+        assert len(person.app.focused.rows) == everything > len(failed)
 
 
 async def test_the_tree_has_each_candidate_under_its_parent(finished, attached):

@@ -60,7 +60,7 @@ def settle(state=None):
 )
 def test_finished(session, snap_compare, size, keys):
     session.start(candidates=20, manner="--headless")
-    session("seed", "--preset", "host-overlap")  # the table fails it
+    session.seed_a_failure()
     session("resume", "--headless")
     session("ban", "issuer=thread")
     session("pin", "backend=gin", "--island", 1)

@@ -2,11 +2,13 @@
 
 import os
 import signal
+from collections import Counter
 
 import pytest
 
 from tests.conftest import git
-from tests.sessions import with_comment
+from tests.sessions import ran_only_the_like_of, with_comment
+from tests.table import FEW
 
 
 def ran_after(session, number):
@@ -36,8 +38,11 @@ async def test_approving_one_several_and_all(session, attached):
 
 async def test_a_rejected_directive_never_comes_back(session, attached):
     session.start("--review", "directives", candidates=30)
-    rejected = session.candidate(session.awaiting(8)[0])
+    session.awaiting(8)
+    times = Counter(each.directive for each in session.candidates())
+    rejected = next(each for each in session.candidates()[2:] if times[each.directive] == 1)
     async with attached() as person:
+        await person.select(rejected.id)
         await person.press("x")
         await person.answer("too many launches")
         await person.sees(f"rejected #{rejected.id}: too many launches")
@@ -123,13 +128,13 @@ async def test_a_pin_that_leaves_nothing_is_refused_with_the_reason(session, att
 
 
 async def test_pinning_a_whole_directive_and_lifting_it(session, attached, pace):
-    session.prepare()
+    session.prepare(*FEW)
     pace.release()
     async with attached() as person:
         await person.select(5)
         await person.press("p", "w", "escape", "R")
         await person.sees("nothing new is left to try")
-        assert session.order() == [1, 2, 5]
+        assert ran_only_the_like_of(session, 5)
         await person.press("p", "c", "escape", "R")
         await person.sees("12 of 12 tried")
 
