@@ -9,7 +9,7 @@ from rich.text import Text
 from cuco_tui import describe, theme
 from cuco_tui.text import one_line
 from cuco_tui.view import Snapshot
-from engine.propose.knobs import describe_tuning
+from engine.propose.knobs import Tuning, describe_tuning
 from engine.session.records import Candidate, Status
 from engine.space.directive import Directive
 from engine.space.pins import Rule
@@ -17,7 +17,7 @@ from engine.space.pins import Rule
 BACKENDS = {"lsa": theme.CYAN, "gin": theme.BLUE, "hybrid": theme.MAGENTA}
 COLUMNS = {"backend": 11, "placement": 14, "chunks": 6, "completion": 13, "issuer": 9}
 _WITH_OPERATOR = 52  # columns
-# With fewer columns than the key, these words are shortened.
+# With fewer columns than the key, or than the row needs, these words are shortened.
 _SHORT = {
     44: {
         "copy-engine": "copy",
@@ -67,12 +67,11 @@ def name(candidate: Candidate, width: int, in_columns: bool = False) -> Text:
     """Its directive and knobs, and where it came from if that is not the rules."""
     role = describe.role(candidate, is_short=width < _WITH_OPERATOR)
     room = width - len(role) if candidate.model else width
-    knobs = f" {describe_tuning(candidate.knobs)}".rstrip()
-    backend, rest, unusual = _words(candidate.directive, room - len(knobs), in_columns)
+    backend, rest, unusual = _words(candidate.directive, candidate.knobs, room, in_columns)
     colour = BACKENDS.get(backend.strip(), theme.ORANGE)
     if candidate.is_draft and candidate.directive is None:
         backend, colour = "no directive yet", theme.MUTED
-    text = Text.assemble((backend, colour), rest, (unusual + knobs, theme.MUTED))
+    text = Text.assemble((backend, colour), rest, (unusual, theme.MUTED))
     if role:
         text.truncate(max(0, width - len(role) - 1), overflow="ellipsis")
         text.append(f" {role}", theme.MUTED)
@@ -82,17 +81,21 @@ def name(candidate: Candidate, width: int, in_columns: bool = False) -> Text:
 
 
 @lru_cache(4096)
-def _words(directive: Directive | None, width: int, in_columns: bool) -> tuple[str, str, str]:
+def _words(
+    directive: Directive | None, knobs: Tuning, width: int, in_columns: bool
+) -> tuple[str, str, str]:
     """The backend, the rest of its headline, and any other value that is not the usual one."""
     if directive is None:
         return "no directive", "", ""
-    values, unusual = directive.values(), "".join(f" {each}" for each in directive.unusual())
+    values = directive.values()
+    unusual = "".join(f" {each}" for each in (*directive.unusual(), describe_tuning(knobs)) if each)
     if in_columns:
         words = [f"{values[name] or '':<{room}}" for name, room in COLUMNS.items()]
     else:
-        words, room = directive.headline().split(), width - len(unusual)
-        for short in (short for limit, short in _SHORT.items() if room < limit):
-            words = [short.get(each, each) for each in words]
+        words = directive.headline().split()
+        for limit, short in _SHORT.items():
+            if width < max(limit, len(" ".join(words) + unusual)):
+                words = [short.get(each, each) for each in words]
     return words[0], "".join(f" {each}" for each in words[1:]), unusual
 
 

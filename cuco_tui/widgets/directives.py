@@ -12,7 +12,7 @@ from cuco_tui.widgets.candidates import CandidateRows, Entry, Keep
 from engine.session import standings
 from engine.session.records import Candidate
 
-_ROOMY, _WIDE = 72, 100
+_ROOMY, _WIDE = 72, 110
 
 
 class DirectiveTable(CandidateRows):
