@@ -98,7 +98,8 @@ def test_the_table_marks_missed_aims(champion, host_only, pace, missed):
 
 def test_host_only_follows_the_chunks_and_takes_the_champions_knobs():
     workload, tried = load_workload(str(RELAY)), []
-    seed = "constexpr int kTile = 1;  // cuco: tune -2 1\n" + workload.seed
+    block = "EVOLVE-BLOCK-START kernels\n"
+    seed = workload.seed.replace(block, f"{block}constexpr int kTile = 1;  // cuco: tune -2 1\n")
 
     def evaluate(source, trusted):
         tried.append(directive := stated_directive(source))
