@@ -96,10 +96,9 @@ def test_the_table_marks_missed_aims(champion, host_only, pace, missed):
     assert table({"moe/hbm": record}).count("**") == 2 * len(missed)
 
 
-def test_host_only_follows_the_chunks_and_takes_the_champions_knobs():
-    workload, tried = load_workload(str(RELAY)), []
-    block = "EVOLVE-BLOCK-START kernels\n"
-    seed = workload.seed.replace(block, f"{block}constexpr int kTile = 1;  // cuco: tune -2 1\n")
+def test_host_only_follows_the_chunks_and_takes_the_champions_knobs(moe):
+    block, tried = "EVOLVE-BLOCK-START kernels\n", []
+    seed = moe.seed.replace(block, f"{block}constexpr int kTile = 1;  // cuco: tune -2 1\n")
 
     def evaluate(source, trusted):
         tried.append(directive := stated_directive(source))
@@ -107,7 +106,7 @@ def test_host_only_follows_the_chunks_and_takes_the_champions_knobs():
         return Outcome(measurements=[Measurement(score - knobs_of(source)["kTile"] / 10, None)])
 
     cascade = SimpleNamespace(
-        workload=SimpleNamespace(seed=seed, spec=workload.spec),
+        workload=SimpleNamespace(seed=seed, spec=moe.spec),
         target=SimpleNamespace(lacking={}),
         prepare=lambda source: None,
         evaluate=evaluate,
