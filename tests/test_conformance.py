@@ -15,6 +15,7 @@ import pytest
 
 from engine.evaluate.gpus import find_gpus
 from engine.evaluate.placing import Placing
+from engine.evaluate.pool import WorkerPool
 from engine.evaluate.process import Process
 from engine.evaluate.target import choose_target
 from engine.evaluate.toolchain import find_toolchain
@@ -127,7 +128,8 @@ def test_they_pass_on_a_card(tmp_path):
         loading = {} if name in RANKS else {"CUDA_MODULE_LOADING": "LAZY"}
         return failure_of([program, name], environment | loading, tmp_path, RANKS.get(name, 1))
 
-    with ThreadPoolExecutor(4) as pool:
+    # Its ranks wait for each other, so it may not share the card with a session.
+    with WorkerPool(None, [gpu.uuid], 0).turn(), ThreadPoolExecutor(4) as pool:
         if failures := "".join(pool.map(run, CUDA_PROGRAMS)):
             pytest.fail(failures, pytrace=False)
 

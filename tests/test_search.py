@@ -150,6 +150,12 @@ def test_what_needs_two_kinds_of_peer_is_tried_only_where_there_are_both(nodes, 
     assert space[2] in worth_trying(space[2:], 4, nodes)  # as when hybrid is pinned
 
 
+def test_a_grid_that_would_starve_its_own_copies_is_not_tried():
+    fused = Directive.of(backend="gin", placement="tile-fused", completion="signal")
+    assert worth_trying([FOUNDER, fused], 2, 1, "hbm") == [FOUNDER]
+    assert worth_trying([FOUNDER, fused], 2, 2, "pcie") == [FOUNDER, fused]
+
+
 def search_with(cuco, repo, settings, *options):
     (repo / ".cuco").mkdir()
     (repo / ".cuco/config.toml").write_text(f"[search]\n{settings}\n")

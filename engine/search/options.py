@@ -11,7 +11,7 @@ import numpy as np
 from engine.propose.knobs import Knob, tuning
 from engine.search.features import Knobs, Matrix, steps
 from engine.search.population import Option, Population
-from engine.search.region import Region
+from engine.search.region import Region, oddity
 from engine.search.surrogate import Surrogate
 from engine.space.directive import Directive
 
@@ -20,6 +20,8 @@ _SHORTLIST = 5
 _DRAWN_SETTINGS = 12
 # Of a promise, for each step from a knob's default. Doubt alone would go straight to the ends.
 _KEPT_PER_STEP = 0.88
+# The same for each unusual minor choice while the clock's forecasts are first put to the test.
+_KEPT_PER_ODDITY, _OPENING_SCORES = 0.8, 2
 _JITTER = 0.05
 
 
@@ -43,14 +45,21 @@ class Chooser:
         # Trust is only ever tested where the search goes, so every other turn allows for less.
         doubts_clock = population.turn % 2 == 1
         self._surrogate = Surrogate(population, knobs, doubts_clock)
+        tests_clock = bool(population.modelled_ms) and len(population.scores) < _OPENING_SCORES
+        self._oddity_cost = -math.log(_KEPT_PER_ODDITY) * tests_clock
 
     def choose(self, region: Region, parent: Option, stays_near: bool) -> Option:
         """The region must have an untried option in the parent's family."""
         family, anchors = parent.family, [parent, self._favourite(parent)]
+        favourite = anchors[1]
+        is_new = favourite.family == family and favourite not in self._population.tried
+        if is_new and favourite.directive in region.directives:
+            return favourite  # the clock's choice deserves a try just as it was modelled
         apart = np.min([region.distances(each.directive) for each in anchors], axis=0)
         plain = Option(parent.directive, (), family)
         points = self._surrogate.features.like(plain, region.rows)
-        order = np.lexsort((-self._worth(points), stays_near * (apart > _REACH)))
+        worth = self._worth(points) - region.oddities * self._oddity_cost
+        order = np.lexsort((-worth, stays_near * (apart > _REACH)))
         ranked = [region.directives[index] for index in order]
         own = [each.directive for each in anchors if each.directive in region.directives]
         options = [
@@ -63,7 +72,8 @@ class Chooser:
             islice(untried(self._population, family, ranked, self._knobs), _SHORTLIST)
         )
         moved = np.array([sum(map(abs, steps(each, self._knobs).values())) for each in options])
-        worth = self._worth(self._surrogate.features.of(options))
+        odd = np.array([oddity(each.directive) for each in options])
+        worth = self._worth(self._surrogate.features.of(options)) - odd * self._oddity_cost
         return options[int((worth + moved * math.log(_KEPT_PER_STEP)).argmax())]
 
     def _favourite(self, parent: Option) -> Option:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.search.features import MINOR, Matrix, directive_row
-from engine.space.directive import DIMENSIONS, Backend, Completion, Directive, Scope
+from engine.space.directive import DIMENSIONS, Backend, Completion, Directive, Placement, Scope
 
 _USUAL = Directive.of(backend=Backend.GIN, completion=Completion.SIGNAL)
 _CHOICES = [name for name in DIMENSIONS if name != "granularity"]
@@ -20,6 +20,10 @@ class Region:
     @cached_property
     def rows(self) -> Matrix:
         return np.array([directive_row(each) for each in self.directives])
+
+    @cached_property
+    def oddities(self) -> Matrix:
+        return np.array([oddity(each) for each in self.directives], np.float64)
 
     def distances(self, directive: Directive) -> NDArray[np.int64]:
         """`Directive.distance`, to each."""
@@ -36,28 +40,35 @@ def _codes(directive: Directive) -> list[int]:
     return [hash(getattr(directive, name) or 0) for name in _CHOICES]
 
 
-def _oddity(directive: Directive) -> int:
-    """How many of its minor dimensions have another value than the usual one."""
-    return sum(getattr(directive, name) not in (None, getattr(_USUAL, name)) for name in MINOR)
+def oddity(directive: Directive) -> int:
+    """How many of its minor dimensions have another value than a usual one."""
+    return sum(
+        getattr(directive, name) not in (None, Completion.BARRIER, getattr(_USUAL, name))
+        for name in MINOR
+    )
 
 
 def plainest(directives: Iterable[Directive]) -> list[Directive]:
     """One of each structure: of those that differ only in minor dimensions."""
     found: dict[object, Directive] = {}
-    for d in sorted(directives, key=_oddity):
+    for d in sorted(directives, key=oddity):
         is_barrier = d.completion is Completion.BARRIER
         found.setdefault((d.backend, d.placement, d.granularity, d.chunks, is_barrier), d)
     return list(found.values())
 
 
-def worth_trying(directives: list[Directive], ranks: int, nodes: int) -> list[Directive]:
-    """Where all ranks share a node, or none do, choices that tell the two kinds of peer apart
-    have nothing to gain. They stay only if nothing else is allowed."""
-    if 1 < nodes < ranks:
-        return directives
-    counts = [
-        (each.backend is Backend.HYBRID) + (each.scope in (Scope.RAIL, Scope.HIERARCHICAL))
-        for each in directives
-    ]
+def worth_trying(
+    directives: list[Directive], ranks: int, nodes: int, link: str | None = None
+) -> list[Directive]:
+    """Without those that cannot gain here, unless nothing else is allowed."""
+
+    def futility(d: Directive) -> int:
+        # Where all ranks share a node, or none do, there are not two kinds of peer to tell apart.
+        layered = (d.backend is Backend.HYBRID) + (d.scope in (Scope.RAIL, Scope.HIERARCHICAL))
+        # A copy within a card needs SMs, which a large grid waiting for that copy does not give up.
+        starves = link == "hbm" and d.backend is Backend.GIN and d.placement is Placement.TILE_FUSED
+        return layered * (not 1 < nodes < ranks) + starves
+
+    counts = list(map(futility, directives))
     fewest = min(counts, default=0)
     return [each for each, count in zip(directives, counts, strict=True) if count == fewest]

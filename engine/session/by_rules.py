@@ -88,9 +88,8 @@ class Rules:
             allowed = island_space(dict(bounds[1]), bounds[0], island, self._schedule)
         except InputError:  # the session has moved to hardware that lacks what is pinned
             allowed = []
-        return Region(
-            worth_trying(allowed, self._store.progress().key.ranks, nodes_of(self._store))
-        )
+        key = self._store.progress().key
+        return Region(worth_trying(allowed, key.ranks, nodes_of(self._store), key.link))
 
     def _fixed_region(self, bounds: _Bounds, island: int, family: str) -> Region:
         """Its own directive, if that is allowed. One that states none cannot show that it is."""
