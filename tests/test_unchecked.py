@@ -56,7 +56,7 @@ def flag_unchecked(monkeypatch, method, applies):
 def test_an_unchecked_candidate_is_no_champion_parent_or_commit(
     repo, cuco, table, listed, monkeypatch
 ):
-    flag_unchecked(monkeypatch, "evaluate", lambda source, *_: "ncclGin" in source)
+    flag_unchecked(monkeypatch, "evaluate", lambda source, *_: "placement=tile-" in source)
     cuco("run", "moe", "--candidates", 30, "--seed", 1)
     candidates, best = listed(), json.loads(cuco("status", "--json").stdout)["best"]
     unchecked = [each for each in candidates if each["status"] == "unchecked"]
