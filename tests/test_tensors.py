@@ -4,9 +4,10 @@ from statistics import median
 import numpy as np
 import pytest
 
+from engine.evaluate import screen
 from engine.evaluate.oracle import float64_outputs
 from engine.evaluate.statistics import measurement, share_hidden, summarise
-from engine.evaluate.tensors import Tensor, difference
+from engine.evaluate.tensors import STORAGE, Tensor, difference
 from engine.evaluate.worker import Case
 
 VALUES = np.random.default_rng(0).normal(size=1_200_000).astype(np.float32)
@@ -40,19 +41,35 @@ def test_non_finite_fails_even_if_the_reference_agrees(value):
     assert difference(bf16(VALUES), with_element(5, value), 0.01)
 
 
-@pytest.mark.parametrize("tolerance", [0, 0.005, 2**-7, 0.016, 0.04, 0.5])
-@pytest.mark.parametrize("apart", [-17, -3, -1, 1, 2, 3, 6, 16, 17, 0x8000])
-@pytest.mark.parametrize("usual", [0, 0x3000])
-def test_comparing_bits_gives_the_verdict_that_comparing_values_does(tolerance, apart, usual):
-    """Every pair of finite numbers that far apart, among equal ones that set the floor."""
-    bits = np.arange(1 << 16)
-    pairs = np.stack([(bits + apart) % (1 << 16), bits]).astype(np.uint16)
-    pairs = pairs[:, ((pairs & 0x7FFF) < 0x7F80).all(axis=0)]
-    padded = np.full((2, 3 * pairs.shape[1] + (1 << 19)), usual, np.uint16)
-    padded[:, 1 : 3 * pairs.shape[1] : 3] = pairs  # where the floor's sample does not fall
-    got, wanted = (Tensor("bf16", each) for each in padded)
-    by_values = difference(Tensor("f32", got.values()), wanted, tolerance)
-    assert difference(got, wanted, tolerance) == by_values
+@pytest.mark.parametrize("tolerance", [0, 0.005, 2**-7, 0.016, 0.5])
+@pytest.mark.parametrize("apart", [-3, -1, 0, 1, 2, 17, 0x8000])
+@pytest.mark.parametrize("floor", [0, 1e-3])
+def test_the_compiled_pass_agrees_with_the_rule_on_every_bf16_number(tolerance, apart, floor):
+    wanted = Tensor("bf16", np.arange(1 << 16).astype(np.uint16))
+    got = Tensor("bf16", wanted.data + np.uint16(apart % (1 << 16)))
+    with np.errstate(invalid="ignore", over="ignore"):
+        bound = tolerance * np.abs(wanted.values()) + floor
+        close = (np.abs(got.values() - wanted.values()) <= bound) & np.isfinite(wanted.values())
+    for kind, pair in (("bf16", (got.data, wanted.data)), ("f32", (got.values(), wanted.values()))):
+        assert screen.all_close(kind, pair[0][close], pair[1][close], tolerance, floor)
+        wrong = np.flatnonzero(~close)
+        for at in (*wrong[::97], *wrong[np.diff(wrong, prepend=-2) > 1][:200]):
+            alone = (each[at : at + 1] for each in pair)
+            assert not screen.all_close(kind, *alone, tolerance, floor)
+
+
+@pytest.mark.parametrize("kind", ["bf16", "f32", "f16", "i32"])
+@pytest.mark.parametrize("index", [0, 4095, 4096, (1 << 22) - 1, 1 << 22, 4_799_999])
+def test_one_wrong_element_is_found_wherever_the_passes_meet(kind, index):
+    values = np.tile(VALUES, 4)
+    changed = values.copy()
+    changed[index] = 50
+    got, wanted = (
+        bf16(each) if kind == "bf16" else Tensor(kind, each.astype(STORAGE[kind]))
+        for each in (changed, values)
+    )
+    assert difference(wanted, wanted, 0.01) is None
+    assert f"1 of 4800000 elements are wrong; element {index} " in difference(got, wanted, 0.01)
 
 
 def test_the_bound_follows_the_outputs_scale():

@@ -1,6 +1,7 @@
 """Compares tensors, element by element, from their bytes."""
 
 import os
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -9,15 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.evaluate import screen
+
 Array = NDArray[Any]
 
 # numpy has no bf16, so its bits are held as integers.
 STORAGE = {"f32": "<f4", "f16": "<f2", "bf16": "<u2", "i32": "<i4", "i8": "i1", "f64": "<f8"}
 _BLOCK = 1 << 19
-# From one normal bf16 number to the next is at most this share of either.
-_BF16_STEP = 2**-7
-_MOST_STEPS = 16
-_SMALLEST_NORMAL = 2.0**-126
+_SCREENED_BLOCKS = 8  # in one call, so that threads seldom wait for the interpreter
 
 
 @dataclass(frozen=True)
@@ -25,16 +25,11 @@ class Tensor:
     type: str
     data: Array
 
-    def values(self, part: slice | Array = slice(None)) -> Array:
+    def values(self, part: slice = slice(None)) -> Array:
         data = self.data[part]
         if self.type == "bf16":
             return (data.astype(np.uint32) << 16).view(np.float32)
         return data.astype(np.float64 if self.type in ("i32", "f64") else np.float32, copy=False)
-
-    def is_finite(self, part: slice) -> bool:
-        if self.type == "bf16":
-            return bool((self.data[part] & 0x7FFF).max() < 0x7F80)
-        return bool(np.isfinite(self.data[part]).all())
 
 
 @cache
@@ -47,32 +42,19 @@ def difference(actual: Tensor, expected: Tensor, tolerance: float) -> str | None
     size = expected.data.size
     if actual.data.size != size:
         return f"it has {actual.data.size} elements, not {size}"
-    parts = [slice(start, start + _BLOCK) for start in range(0, size, _BLOCK)]
-
-    def identical(part: slice) -> bool:
-        same = actual.type == expected.type and np.array_equal(
-            actual.data[part], expected.data[part]
-        )
-        return same and actual.is_finite(part)
-
-    suspects = [
-        p for p, same in zip(parts, _threads().map(identical, parts), strict=True) if not same
-    ]
-    if not suspects:
+    # Most outputs pass without the floor, which takes a pass of its own to find.
+    if not (suspects := _suspects(actual, expected, range(0, size, _BLOCK), tolerance, 0)):
         return None
     floor = tolerance * _root_mean_square(expected)
-    # Near zero a step is no share of the value, and the floor has to cover it.
-    steps = min(int(tolerance / _BF16_STEP), _MOST_STEPS) if floor >= _SMALLEST_NORMAL else 0
 
-    def wrong(part: slice) -> Array:
-        doubtful = _doubtful(actual, expected, part, steps)
-        chosen = part if doubtful is None else doubtful
-        got, wanted = actual.values(chosen), expected.values(chosen)
+    def wrong(start: int) -> Array:
+        part = slice(start, start + _BLOCK)
+        got, wanted = actual.values(part), expected.values(part)
         with np.errstate(invalid="ignore", over="ignore"):
             close = np.abs(got - wanted) <= tolerance * np.abs(wanted) + floor
-        indexes: Array = np.flatnonzero(~(close & np.isfinite(wanted)))
-        return indexes + part.start if doubtful is None else doubtful[indexes]
+        return np.flatnonzero(~(close & np.isfinite(wanted))) + start
 
+    suspects = _suspects(actual, expected, suspects, tolerance, floor)
     found = [(len(each), each[0]) for each in _threads().map(wrong, suspects) if len(each)]
     if not found:
         return None
@@ -85,19 +67,25 @@ def difference(actual: Tensor, expected: Tensor, tolerance: float) -> str | None
     )
 
 
-def _doubtful(actual: Tensor, expected: Tensor, part: slice, steps: int) -> Array | None:
-    """The indexes of bf16 elements more than `steps` numbers apart, or None to look at them all.
+def _suspects(
+    actual: Tensor, expected: Tensor, starts: Sequence[int], tolerance: float, floor: float
+) -> Sequence[int]:
+    """The starts of the blocks that a quick look cannot clear."""
+    if actual.type != expected.type or expected.data.size <= _BLOCK:
+        return starts
+    if is_screened := expected.type in screen.TYPES:
+        screen.library()  # once, and not by every thread
 
-    Neighbouring numbers have neighbouring bits, which are several times cheaper to compare.
-    """
-    if not actual.type == expected.type == "bf16":
-        return None
-    if not (actual.is_finite(part) and expected.is_finite(part)):
-        return None
-    apart = actual.data[part] - expected.data[part]  # it wraps around
-    apart += steps
-    far = apart > 2 * steps
-    return np.flatnonzero(far) + part.start if np.count_nonzero(far) < far.size // 4 else None
+    def is_clear(run: Sequence[int]) -> bool:
+        got, wanted = (each.data[run[0] : run[-1] + _BLOCK] for each in (actual, expected))
+        if is_screened:
+            got, wanted = np.ascontiguousarray(got), np.ascontiguousarray(wanted)
+            return screen.all_close(expected.type, got, wanted, tolerance, floor)
+        return np.array_equal(got, wanted) and bool(np.isfinite(got).all())
+
+    runs = [starts[at : at + _SCREENED_BLOCKS] for at in range(0, len(starts), _SCREENED_BLOCKS)]
+    verdicts = zip(runs, _threads().map(is_clear, runs), strict=True)
+    return [start for run, clear in verdicts if not clear for start in run]
 
 
 def _root_mean_square(tensor: Tensor) -> float:

@@ -29,6 +29,7 @@ from engine.workload.spec import Shape
 
 _MAX_REPLY_BYTES = 1 << 20
 _ENDING_SECONDS = 2
+_LARGE_BYTES = 1 << 24
 
 # By rank, then by name.
 Tensors = list[dict[str, Tensor]]
@@ -92,6 +93,8 @@ class Worker:
         self.programs, self._is_ready = 0, False
         self._unread = b""
         self._opened: dict[Case, tuple[int, list[Tensors]]] = {}
+        # The next program gets the same memory, and a new mapping would fault in every page again.
+        self._large: dict[tuple[str, int, int], Tensor] = {}
         self._ids = iter(range(1 << 30))
 
     def await_ready(self, timeout: float) -> None:
@@ -151,6 +154,7 @@ class Worker:
 
     def close(self) -> None:
         self.process.close()
+        self._large.clear()
         for descriptor in (self._replies, self._memory, *self._slots):
             os.close(descriptor)
         self._folder.cleanup()
@@ -170,7 +174,10 @@ class Worker:
         def tensor(entry: dict[str, Any]) -> Tensor:
             dtype = np.dtype(STORAGE[entry["type"]])
             offset = entry["offset"] + step * entry["count"] * dtype.itemsize
-            return Tensor(entry["type"], np.frombuffer(memory, dtype, entry["count"], offset))
+            fresh = Tensor(entry["type"], np.frombuffer(memory, dtype, entry["count"], offset))
+            if fresh.data.nbytes < _LARGE_BYTES:
+                return fresh
+            return self._large.setdefault((fresh.type, fresh.data.size, offset), fresh)
 
         return [{entry["name"]: tensor(entry) for entry in rank} for rank in reply["tensors"]]
 
