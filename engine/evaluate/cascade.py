@@ -324,10 +324,15 @@ class Cascade:
         cases = unseen_cases(self.workload, self.target)
         try:
             self._verify(worker, cases)
-        finally:
-            with blaming_the_machine():
-                for case in cases:
-                    self._reference.release(case)
+        except RejectedError:  # after any other error, the reference may be gone
+            self._release_reference(cases)
+            raise
+        self._release_reference(cases)
+
+    def _release_reference(self, cases: list[Case]) -> None:
+        with blaming_the_machine():
+            for case in cases:
+                self._reference.release(case)
 
     def _adopt_baseline(self, worker: Worker) -> Measurement:
         entrants = [Entrant(worker, on_trial=worker is not self._reference)]
