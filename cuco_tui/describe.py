@@ -158,8 +158,8 @@ def commands(candidate: Candidate, store: Store) -> list[str]:
         return []
     setup, key = store.setup, store.progress().key
     file = f"candidate-{candidate.id}{PurePath(setup.source).suffix}"
-    flags = vars(setup.placing) if setup.placing else {"target": key.target, "link": key.link}
-    flags = flags | {
+    placed: dict[str, object] = {"target": key.target, "link": key.link}
+    flags = (setup.placing.flags() if setup.placing else placed) | {
         "ranks": key.ranks,
         "shape": shape_text(setup.shape) or None,
         "seed": setup.seed,

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
+from engine.cluster import ClusterSettings
 from engine.tomlfile import Table, read_toml
 
 MAX_ISLANDS = 64
@@ -86,6 +87,7 @@ class Config(Table):
     search: SearchSettings = SearchSettings()
     measure: MeasureSettings = MeasureSettings()
     model: ModelSettings = ModelSettings()
+    cluster: ClusterSettings = ClusterSettings()
 
 
 def load_config(root: Path | None, **flags: float | str | None) -> Config:
@@ -95,4 +97,5 @@ def load_config(root: Path | None, **flags: float | str | None) -> Config:
     tables = config.model_dump()
     for table in tables.values():
         table |= {key: flags[key] for key in table if flags.get(key) is not None}
-    return Config.model_validate(tables)
+    cluster = config.cluster.anchored(root) if root else config.cluster
+    return Config.model_validate(tables | {"cluster": cluster})

@@ -40,6 +40,10 @@ class VersionError(MachineError):
     exit_code = InputError.exit_code
 
 
+class JobLostError(MachineError):
+    """The allocation was pre-empted, cancelled or used up. The work can be tried again."""
+
+
 def store_error(error: Exception, store: object = "the session's store") -> InputError:
     return InputError(
         f"{store} cannot be used: {error}",

@@ -33,7 +33,7 @@ def new_project(folder: Path, cache: Path) -> Project:
 
 def search(project: Project, row: Row, target: str, candidates: int, limit: float | None) -> float:
     """Returns its seconds, start-up included. Raises TimeoutExpired after `limit` of them."""
-    flags = vars(row.placing(target)) | {"shape": row.shape, "candidates": candidates, "seed": 1}
+    flags = row.placing(target).flags() | {"shape": row.shape, "candidates": candidates, "seed": 1}
     workload = Path(row.workload).resolve() if "/" in row.workload else row.workload
     command = [_CUCO, "run", workload, "--headless"]
     command += [f"--{name}={value}" for name, value in flags.items() if value]

@@ -33,6 +33,8 @@ class _Request:
     ranks: int | None
     nodes: int | None
     profile: str | None
+    launcher: str | None
+    hostfile: Path | None
     timeout: float | None
     seed: int | None
     build_only: bool
@@ -43,9 +45,14 @@ class _Request:
     arguments: tuple[str, ...]
 
     def placing(self, usual_ranks: int) -> "Placing":
+        from engine.config import load_config
         from engine.evaluate.placing import Placing
+        from engine.session.project import Project
 
-        return Placing(self.target, self.link, self.ranks or usual_ranks, self.nodes, self.profile)
+        project, ranks = Project.find_if_any(), self.ranks or usual_ranks
+        configured = load_config(project.root if project else None).cluster
+        cluster = configured.with_flags(self.launcher, self.hostfile, parallel=1)
+        return Placing(self.target, self.link, ranks, self.nodes, self.profile, cluster)
 
     def settings(self, project: "Project | None") -> "MeasureSettings":
         from engine.config import load_config
@@ -67,6 +74,7 @@ class _Result:
 @click.argument("file", required=False, type=click.Path(path_type=Path))
 @options.shape
 @options.placing
+@options.launching
 @click.option(
     "--seed",
     type=click.IntRange(0, 2**32 - 1),

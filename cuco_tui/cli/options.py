@@ -134,6 +134,26 @@ _PLACING = (
     ),
 )
 
+_LAUNCHING = (
+    click.option(
+        "--launcher",
+        type=click.Choice(["threads", "mpirun", "srun", "slurm"], case_sensitive=False),
+        help="What starts the ranks; slurm submits a job, srun uses yours.  [default: threads]",
+    ),
+    click.option(
+        "--hostfile",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="The hosts for mpirun, with a slot for each GPU.",
+    ),
+)
+parallel = click.option(
+    "--parallel",
+    type=click.IntRange(1, 64),
+    metavar="N",
+    help="Evaluate this many at once, each on GPUs of its own.  [default: 1]",
+)
+
 
 def _together(options: tuple[Callable[[Any], Any], ...]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
@@ -145,7 +165,7 @@ def _together(options: tuple[Callable[[Any], Any], ...]) -> Callable[[F], F]:
 
 
 placing, budgets, manner = _together(_PLACING), _together(_BUDGETS), _together(_MANNER)
-model, program = _together(_MODEL), _together(_PROGRAM)
+model, program, launching = _together(_MODEL), _together(_PROGRAM), _together(_LAUNCHING)
 
 
 def model_flags(flags: dict[str, Any]) -> "ModelFlags":

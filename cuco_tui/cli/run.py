@@ -1,5 +1,6 @@
 """`cuco run`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +13,8 @@ from cuco_tui.cli import control, options
 @click.option("--session", metavar="NAME", help="A name for it.  [default: WORKLOAD-1, -2, ...]")
 @options.shape
 @options.placing
+@options.launching
+@options.parallel
 @options.budgets
 @options.model
 @click.option("--islands", type=click.IntRange(1, 64), metavar="N", help="[default: 2]")
@@ -30,6 +33,9 @@ def run(
     ranks: int | None,
     nodes: int | None,
     profile: str | None,
+    launcher: str | None,
+    hostfile: Path | None,
+    parallel: int | None,
     seed: int | None,
     pins: tuple[str, ...],
     headless: bool,
@@ -58,12 +64,13 @@ def run(
     loaded = load_workload(workload, project.root).with_shape(shape)
     flags = options.model_flags(settings)
     config = load_config(project.root, budget_usd=budget, **settings)
-    config = config.model_copy(update={"model": flags.apply(config.model)})
+    cluster = config.cluster.with_flags(launcher, hostfile, parallel)
+    config = config.model_copy(update={"model": flags.apply(config.model), "cluster": cluster})
     if budget is not None:
         check_priced(config.model)
     request = Request(
         workload=loaded,
-        placing=Placing(target, link, ranks or loaded.spec.ranks, nodes, profile),
+        placing=Placing(target, link, ranks or loaded.spec.ranks, nodes, profile, cluster),
         config=config,
         seed=secrets.randbelow(10**6) if seed is None else seed,
         pins=parse_pins(pins),

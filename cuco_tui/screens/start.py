@@ -145,7 +145,8 @@ class StartScreen(Screen[None]):
         workload = load_workload(self._workload.value.strip(), root)
         workload = workload.with_shape(self._shape.value.split())
         joined, profile = (link if target == name else None for name in ("shared-gpu", "emulator"))
-        placing = Placing(target, joined, workload.spec.ranks, profile=profile)
+        cluster = config.cluster.with_flags(None, None)
+        placing = Placing(target, joined, workload.spec.ranks, profile=profile, cluster=cluster)
         request = Request(workload, placing, config, secrets.randbelow(10**6), {})
         with new_session(self._project, request) as (store, lock):
             launch(store, lock)

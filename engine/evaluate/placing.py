@@ -1,7 +1,8 @@
 """Where the user asked for the ranks to run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from engine.cluster import ClusterSettings
 from engine.errors import InputError
 
 
@@ -12,6 +13,10 @@ class Placing:
     ranks: int
     nodes: int | None = None
     profile: str | None = None
+    cluster: ClusterSettings = field(default_factory=ClusterSettings)
+    slot: int = 0  # which of the `cluster.parallel` sets of GPUs, or jobs
+    # Where a session's engine records its Slurm jobs, which then outlive their launchers.
+    ledger: str | None = None
 
     @property
     def is_emulated(self) -> bool:
@@ -22,6 +27,13 @@ class Placing:
         if self.target == "auto":
             return bool(self.profile or (self.nodes and not self.link))
         return self.target == "emulator"
+
+    def flags(self) -> dict[str, object]:
+        """The values of the options that ask for it again; None for one to leave out."""
+        names = "target", "link", "ranks", "nodes", "profile"
+        launcher = None if self.cluster.launcher == "threads" else self.cluster.launcher
+        launching = {"launcher": launcher, "hostfile": self.cluster.hostfile}
+        return {name: getattr(self, name) for name in names} | launching
 
     def node_count(self, usual: int) -> int:
         nodes = self.nodes or usual

@@ -1,0 +1,22 @@
+"""Runs a program once for each rank, under mpirun or Slurm."""
+
+from pathlib import Path
+
+from engine.errors import JobLostError
+from engine.evaluate.placing import Placing
+from engine.launch.launcher import Launcher
+from engine.launch.mpirun import Mpirun
+from engine.launch.ranks import Rank, rank_of
+from engine.launch.srun import Srun
+
+__all__ = ["JobLostError", "Launcher", "Rank", "open_launcher", "rank_of"]
+
+
+def open_launcher(placing: Placing, folder: Path) -> Launcher:
+    """Nothing is started or submitted yet. Every host must see `folder`.
+
+    Where the ranks are usually threads, a program that needs processes gets mpirun.
+    """
+    if placing.cluster.launcher in ("srun", "slurm"):
+        return Srun(placing)
+    return Mpirun(placing)

@@ -1,0 +1,59 @@
+"""Open MPI's mpirun, and Hydra, which is MPICH's."""
+
+import os
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from engine.errors import MachineError
+from engine.evaluate.placing import Placing
+from engine.launch.hostfile import read_hostfile
+from engine.launch.launcher import Launcher, find_program, inherited
+from engine.launch.seats import by_host, take_seats
+
+_INSTALL = "Put Open MPI or MPICH on PATH, for example with `apt-get install openmpi-bin`."
+_FOR_MPIRUN = (
+    *("HOME", "USER", "LOGNAME", "SSH_AUTH_SOCK", "KRB5CCNAME", "SLURM_*"),
+    *("OMPI_MCA_*", "OPAL_*", "PMIX_MCA_*", "PRTE_MCA_*", "HYDRA_*", "MPIR_CVAR_*", "I_MPI_*"),
+)
+
+
+class Mpirun(Launcher):
+    def __init__(self, placing: Placing) -> None:
+        super().__init__(placing)
+        if path := self._cluster.hostfile:
+            remedy = "Give each host a slot for each of its GPUs, or lower --ranks or --parallel."
+            self._seats = take_seats(read_hostfile(Path(path)), placing, path, remedy)
+        self._program = find_program("mpirun", _INSTALL)
+        self._is_hydra = _is_hydra(self._program)
+
+    def _start(self, ranks: int, variables: list[str]) -> list[str]:
+        # Unasked, Hydra forwards every variable and binds nothing.
+        options = [] if self._is_hydra else self._for_open_mpi(variables)
+        if self._seats:
+            hosts = ",".join(f"{host}:{count}" for host, count in by_host(self._seats).items())
+            options += ["-hosts" if self._is_hydra else "--host", hosts]
+        return [self._program, *options, *self._cluster.args, "-n", str(ranks)]
+
+    def _for_open_mpi(self, variables: list[str]) -> list[str]:
+        # It counts cores, where we count GPUs.
+        options = ["--oversubscribe", *(["--allow-run-as-root"] if os.geteuid() == 0 else [])]
+        # Bound to one core, a rank would take turns with NCCL's proxy thread.
+        if not any(word.lstrip("-").startswith("bind-to") for word in self._cluster.args):
+            options += ["--bind-to", "none"]
+        return [*options, *(word for name in variables for word in ("-x", name))]
+
+    def _environment(self) -> dict[str, str]:
+        # Else it waits a second between the signals with which it ends the ranks.
+        return {"OMPI_MCA_odls_base_sigkill_timeout": "0"} | inherited(_FOR_MPIRUN)
+
+
+@cache
+def _is_hydra(program: str) -> bool:
+    done = subprocess.run([program, "--version"], capture_output=True, text=True, errors="replace")
+    said = done.stdout + done.stderr
+    if "HYDRA" in said or "Intel(R) MPI" in said:
+        return True
+    if "Open MPI" in said or "OpenRTE" in said:
+        return False
+    raise MachineError(f"{program} is neither Open MPI's nor MPICH's", _INSTALL, said)
