@@ -15,11 +15,13 @@ from engine.errors import MachineError
 from engine.evaluate.gpus import find_gpus
 from engine.session.project import Project
 from engine.workload.load import load_workload
+from tests.slurm import slurm, slurm_node  # noqa: F401 (fixtures)
 from tests.table import TableCascade, lacking_on
 from tests.table_engine import PACE, Pace
 
 ROOT = Path(__file__).parent.parent
 _OUTSIDE = ("ANTHROPIC_", "AWS_", "GOOGLE_", "CLAUDE_", "GIT_", "EMAIL", "FORCE_COLOR")
+_CLUSTER = ("SLURM_", "SBATCH_", "SALLOC_", "SQUEUE_", "SCANCEL_")
 _PERSONAL = ("NO_COLOR", "EDITOR", "VISUAL", "TMUX")
 
 
@@ -33,7 +35,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True)
 def own_environment(monkeypatch, tmp_path):
-    for name in [name for name in os.environ if name.startswith(_OUTSIDE + _PERSONAL)]:
+    for name in [name for name in os.environ if name.startswith(_OUTSIDE + _CLUSTER + _PERSONAL)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
