@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 def _status_json(store: "Store") -> dict[str, Any]:
     from cuco_tui.account import Account
+    from engine.session.jobs import jobs_of
     from engine.session.liveness import live_progress
     from engine.steer.review import awaiting
 
@@ -44,6 +45,7 @@ def _status_json(store: "Store") -> dict[str, Any]:
         "rules": [vars(each) for each in controls.rules],
         "awaiting": awaiting(store),
         "activity": progress.activity,
+        "jobs": [{"slot": slot, **vars(job)} for slot, job in jobs_of(store).items()],
         "limit_ms": progress.limit.timing.ms if progress.limit else None,
         "best": best.as_json(progress.key) if best else None,
     }

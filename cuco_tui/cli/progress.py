@@ -97,6 +97,8 @@ class LiveProgress(Observer):
             self._heard = event.id
             if event.kind == "warning":
                 self._print(plain(f"warning: {event.text}", "yellow"))
+            elif event.kind == "job":
+                self._print(plain(event.text, "dim"))
             elif event.kind == "model":
                 self._print(plain(f"model: {event.text}", "dim"))
         if (account := Account.of(store)).is_used:

@@ -14,6 +14,7 @@ from cuco_tui.text import plain
 from engine.session import standings
 from engine.session.calls import Call
 from engine.session.history import branch
+from engine.session.jobs import jobs_of
 from engine.session.records import Candidate, Origin, Progress, Status
 from engine.session.store import Store
 
@@ -77,6 +78,7 @@ def summary(store: Store, progress: Progress) -> Fields:
         ("state", f"{progress.state}: {doing}" if doing else progress.state),
         ("remedy", controls.halt_remedy or None),
         ("target", placing(progress.key, setup.shape)),
+        ("Slurm jobs", ", ".join(job.id or job.name for job in jobs_of(store).values()) or None),
         ("sandbox", progress.unsandboxed and f"not sandboxed: {progress.unsandboxed}"),
         ("timing", progress.key.timing),
         ("candidates", f"{counts.total()} of {controls.candidates}: {tally}"),

@@ -7,6 +7,7 @@ from engine.evaluate.placing import Placing
 from engine.launch.launcher import Launcher
 from engine.launch.mpirun import Mpirun
 from engine.launch.ranks import Rank, rank_of
+from engine.launch.slurm import SessionJob, VisitJob
 from engine.launch.srun import Srun
 
 __all__ = ["JobLostError", "Launcher", "Rank", "open_launcher", "rank_of"]
@@ -17,6 +18,8 @@ def open_launcher(placing: Placing, folder: Path) -> Launcher:
 
     Where the ranks are usually threads, a program that needs processes gets mpirun.
     """
-    if placing.cluster.launcher in ("srun", "slurm"):
-        return Srun(placing)
-    return Mpirun(placing)
+    if placing.cluster.launcher != "slurm":
+        return Srun(placing) if placing.cluster.launcher == "srun" else Mpirun(placing)
+    if placing.ledger:
+        return SessionJob(placing, Path(placing.ledger))
+    return VisitJob(placing, folder)

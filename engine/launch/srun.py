@@ -2,41 +2,60 @@
 
 import os
 import re
+from contextlib import suppress
+from functools import cached_property
+from itertools import cycle, islice
 
 from engine.errors import InputError, JobLostError
 from engine.evaluate.placing import Placing
 from engine.launch.launcher import Launcher, find_program, inherited
 from engine.launch.seats import take_seats
-from engine.launch.squeue import INSTALL, ask, find_job
+from engine.launch.squeue import INSTALL, Job, SlurmError, ask, find_job
 
 # The rest of Slurm's variables describe the step that we may be in, and srun would obey them.
 _FOR_SRUN = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_MPI_TYPE", "PMIX_MCA_*", "OMPI_MCA_*")
 
 
 class Steps(Launcher):
-    _job: str
-
     def __init__(self, placing: Placing) -> None:
         super().__init__(placing)
-        self._program = find_program("srun", INSTALL)
+        self._program, self._job = find_program("srun", INSTALL), ""
 
     def check(self) -> None:
-        if not (job := find_job(self._job)).is_running:
-            raise JobLostError(f"Slurm job {job.id} is {job.state.lower()}", self._remedy())
+        with suppress(SlurmError):  # steps go on while the controller is away
+            if not (job := find_job(self._job)).is_running:
+                raise self._lost(job)
 
-    def _remedy(self) -> str:
-        return "Get another allocation, and run cuco in that."
+    def _lost(self, job: Job) -> JobLostError:
+        return JobLostError(job.fate, "Get another allocation, and run cuco in that.")
 
     def _start(self, ranks: int, variables: list[str]) -> list[str]:
-        hosts = [seat.host for seat in self._seats[:ranks]]
+        assert self._job, "acquire() comes first"
         return [
             *(self._program, f"--jobid={self._job}", f"--ntasks={ranks}", "--job-name=cuco"),
             # Several workers live at once, each with the run of the allocation's cores.
             *("--overlap", "--cpu-bind=none", "--kill-on-bad-exit=1", "--quiet"),
-            *([f"--nodelist={','.join(hosts)}", "--distribution=arbitrary"] if hosts else []),
+            *self._hosts(ranks),
+            *self._mpi,
             f"--export={','.join(['HOME', 'LC_ALL', *self._environment(), *variables])}",
             *self._cluster.args,
         ]
+
+    def _hosts(self, ranks: int) -> list[str]:
+        hosts = [seat.host for seat in islice(cycle(self._seats), ranks)]
+        if len(set(hosts)) == 1:
+            return ["--nodes=1", f"--nodelist={hosts[0]}"]
+        return [f"--nodelist={','.join(hosts)}", "--distribution=arbitrary"] if hosts else []
+
+    @cached_property
+    def _mpi(self) -> list[str]:
+        """Without a way to find each other, an MPI program's ranks each run as a world of one."""
+        if "SLURM_MPI_TYPE" in os.environ or any(w.startswith("--mpi") for w in self._cluster.args):
+            return []
+        if not re.search(r"MpiDefault\s*= (none|\(null\))", ask("scontrol", "show", "config")):
+            return []
+        offered = ask("srun", "--mpi=list")
+        return [f"--mpi={kind}" for kind in ("pmix", "pmi2") if kind in offered][:1]
 
     def _environment(self) -> dict[str, str]:
         return inherited(_FOR_SRUN)
@@ -55,6 +74,9 @@ class Srun(Steps):
         self._job = job
         remedy = "Ask Slurm for a task for each GPU, with --ntasks-per-node."
         self._seats = take_seats(_own_slots(), placing, f"Slurm job {job}", remedy)
+
+    def acquire(self) -> None:
+        self.check()
 
 
 def _own_slots() -> dict[str, int]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from engine.agent.choosing import ModelFlags, update_model
 from engine.errors import CucoError
 from engine.session.ending import record_end, recording_failure
+from engine.session.jobs import release_jobs
 from engine.session.liveness import EngineLock, beat, check_not_elsewhere, has_engine, live_progress
 from engine.session.records import HALTED, State
 from engine.session.store import Store
@@ -80,6 +81,13 @@ def resume_detached(store: Store) -> str:
 
 def halt(store: Store, state: State) -> str:
     """Pauses or stops. Returns once the engine, and so all that it had on the GPU, is gone."""
+    said = _halt(store, state)
+    if not goes_on(store) and (warning := release_jobs(store)):  # those of a killed engine
+        return f"{said}, and {warning}"
+    return said
+
+
+def _halt(store: Store, state: State) -> str:
     name = store.setup.name
     _signal(store, signal.SIGCONT)  # one suspended by ctrl+z may hold the store
     if not store.db.comes_free(_GRACE_SECONDS):  # so may one that is stuck in git
