@@ -64,7 +64,7 @@ def open_interface(session: str | None) -> None:
 @click.command(short_help="Free the GPU until `cuco resume`.")
 @options.session
 def pause(session: str | None) -> None:
-    """Free the GPU until `cuco resume`. The candidate in hand goes back to the queue."""
+    """Free the GPU until `cuco resume`. Candidates in hand go back to the queue."""
     _halt(session, "paused")
 
 
@@ -86,12 +86,14 @@ def _halt(session: str | None, state: str) -> None:
 @click.command()
 @options.session
 @options.budgets
+@options.parallel
 @options.model
 @options.manner
 def resume(
     session: str | None,
     candidates: int | None,
     budget: float | None,
+    parallel: int | None,
     headless: bool,
     detach: bool,
     **flags: Any,
@@ -107,7 +109,7 @@ def resume(
 
     manner, store = choose_manner(headless, detach), open_store(session)
     with store.transaction():
-        said = [_change_model(store, options.model_flags(flags))]
+        said = [_change_model(store, options.model_flags(flags)), _change_parallel(store, parallel)]
         if budget is not None:
             check_priced(store.model_settings())
         if candidates is not None or budget is not None:
@@ -132,6 +134,20 @@ def _change_model(store: "Store", flags: "ModelFlags") -> str | None:
     if flags != ModelFlags():
         raise InputError("the model cannot change while the engine runs", "Run `cuco pause` first.")
     return None
+
+
+def _change_parallel(store: "Store", parallel: int | None) -> str | None:
+    from engine.session.lifecycle import goes_on
+    from engine.session.restore import placing_of
+
+    if parallel in (None, placing_of(store).cluster.parallel):
+        return None
+    if goes_on(store):
+        raise InputError(
+            "--parallel cannot change while the engine runs", "Run `cuco pause` first."
+        )
+    store.change_controls(parallel=parallel)
+    return store.journal.steered("parallel", f"set evaluations at once to {parallel}", None)
 
 
 def _moved() -> str:

@@ -14,6 +14,7 @@ from engine.emulate.rewrite import UnsupportedError, rewrite
 from engine.emulate.toolkit import HEADERS, PRELUDE, PROGRAM_FLAGS, Toolkit, wrapped_functions
 from engine.errors import MachineError
 from engine.evaluate import sight
+from engine.evaluate.claims import claiming
 from engine.evaluate.leftovers import move_left, read_left, write_new
 from engine.evaluate.results import Finding, RejectedError
 from engine.resources import NATIVE
@@ -78,8 +79,10 @@ def _build(toolkit: Toolkit, inputs: _Inputs, entry: str) -> Program:
         try:
             os.utime(library)
         except FileNotFoundError:
-            _compile(toolkit, text, inputs.source, work)
-            move_left(_link(toolkit, entry, work), library)
+            with claiming(library, toolkit.processes.is_closed):
+                if not library.exists():
+                    _compile(toolkit, text, inputs.source, work)
+                    move_left(_link(toolkit, entry, work), library)
             _prune(toolkit.folder)
     return Program(toolkit, library, inputs.source)
 

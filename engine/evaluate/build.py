@@ -11,6 +11,7 @@ from pathlib import Path
 
 from engine.errors import MachineError
 from engine.evaluate import sight
+from engine.evaluate.claims import claiming
 from engine.evaluate.leftovers import move_left
 from engine.evaluate.process import Processes, spare_cores
 from engine.evaluate.results import Finding, RejectedError
@@ -86,8 +87,9 @@ class Builder:
         return self._started[key]
 
     def _build(self, job: _Job, product: Path, ours: bool) -> Path:
-        if product.exists() or (log := self._compile(job, product)) is None:
-            return product
+        with claiming(product, self._processes.is_closed):
+            if product.exists() or (log := self._compile(job, product)) is None:
+                return product
         # Only if the same tools build a program known to be good is the source to blame.
         canary = _Job({"canary.cu": _CANARY}, ("canary.cu",), _SHARED_LIBRARY, job.libraries)
         if ours or self._compile(canary, self._folder / "canary") is not None:

@@ -221,6 +221,9 @@ class Processes:
             return f"{log}error: {name} did not finish in {seconds} s"
         return f"{log}{name} {describe_exit(code)}" if code else None
 
+    def is_closed(self) -> bool:
+        return self._closed
+
     def close(self) -> None:
         with self._lock:
             self._closed = True

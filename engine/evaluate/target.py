@@ -7,6 +7,7 @@ from pathlib import Path
 from engine.errors import InputError, VersionError
 from engine.evaluate.gpus import Gpu, all_are_peers, has_rdma
 from engine.evaluate.placing import Placing
+from engine.evaluate.shares import share_of
 from engine.evaluate.toolchain import UPGRADE_NCCL, Library, dotted
 from engine.space.directive import Backend
 from engine.space.legality import Lacking
@@ -77,7 +78,7 @@ def choose_target(placing: Placing, gpus: list[Gpu], nccl: Library) -> Target:
         name = "gpu" if len(gpus) >= ranks and link is None else "shared-gpu"
     if name == "shared-gpu":
         nodes = placing.node_count(_usual_nodes(link, ranks))
-        return _shared(link or "hbm", ranks, nodes, gpus[0], nccl)
+        return _shared(link or "hbm", ranks, nodes, share_of(gpus, placing, 1)[0], nccl)
     if placing.nodes:
         raise InputError(
             "--nodes applies only to shared-gpu and the emulator; the gpu target is one host",
@@ -92,7 +93,7 @@ def choose_target(placing: Placing, gpus: list[Gpu], nccl: Library) -> Target:
             f"{ranks} ranks need {ranks} GPUs on the gpu target, and {len(gpus)} can be seen",
             "Use --target shared-gpu, or fewer --ranks.",
         )
-    return _separate(ranks, gpus, nccl)
+    return _separate(ranks, share_of(gpus, placing, ranks), nccl)
 
 
 def shared_lacking(link: str, ranks: int, nodes: int) -> dict[Backend, str]:

@@ -1,6 +1,7 @@
 """Puts a session's candidates through one open cascade, and records what comes of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
@@ -15,9 +16,8 @@ from engine.session import standings
 from engine.session.forecasts import Forecaster
 from engine.session.history import History
 from engine.session.planner import Planner
-from engine.session.records import SEED_ID, Candidate, Operator, Origin, State, Status
+from engine.session.records import SEED_ID, Candidate, Operator, Origin, Status
 from engine.session.store import Store
-from engine.session.watch import Watch
 from engine.space.directive import Backend
 from engine.workload.load import Workload
 
@@ -52,91 +52,152 @@ class Observer:
     def waiting(self, reason: str) -> None: ...
 
 
-class Bench:
-    def __init__(
-        self,
-        store: Store,
-        workload: Workload,
-        evaluator: Evaluator,
-        parts: tuple[Planner, Watch, History],
-        observer: Observer,
-    ) -> None:
-        self._store, self._workload, self._evaluator = store, workload, evaluator
-        self._planner, self._watch, self._history = parts
-        self._observer = observer
-        self._prepared = {SEED_ID}
-        self._wants_limit = workload.spec.schedule is not None
-        self._forecaster: Forecaster | None = None
+class Post(Protocol):
+    """Where a bench works. Both methods raise Interruption if its work is to end."""
+
+    def catch_up(self) -> None: ...
+    def do(self, activity: str, work: Callable[[], T], cancels: int | None = None) -> T:
+        """`work` must leave the store alone. A veto of candidate `cancels` cuts it short."""
+
+
+@dataclass
+class Shop:
+    """What benches that work side by side share. They take turns, and only change over in `do`."""
+
+    store: Store
+    workload: Workload
+    planner: Planner
+    history: History
+    observer: Observer
+    benches: int = 1
+    prepared: dict[int, "Bench"] = field(default_factory=dict)  # where each one's build began
+    forecaster: Forecaster | None = None
+    has_tried_limit: bool = False
+    is_calibrating: bool = False
 
     def close(self) -> None:
-        if self._forecaster:
-            self._forecaster.close()
+        if self.forecaster:
+            self.forecaster.close()
+
+
+class Bench:
+    def __init__(self, shop: Shop, evaluator: Evaluator, post: Post) -> None:
+        self._shop, self._evaluator, self._post = shop, evaluator, post
+        self._store, self._workload, self._observer = shop.store, shop.workload, shop.observer
+        self._planner, self._history, self._do = shop.planner, shop.history, post.do
+        self._has_baseline = False
+
+    def close(self) -> None:
+        prepared = self._shop.prepared
+        self._shop.prepared = {each: by for each, by in prepared.items() if by is not self}
 
     def set_up(self) -> None:
-        """Gives the cascade its reference, baseline and limit. Known results are not replaced."""
-        store, evaluator = self._store, self._evaluator
+        """Gives the cascade its reference and baseline. Known results are not replaced."""
+        evaluator = self._evaluator
         self._adopt_key()
-        self._watch.catch_up()
-        evaluator.limit = store.progress().limit
-        self._wants_limit &= evaluator.limit is None
+        self._post.catch_up()
+        evaluator.limit = self._store.progress().limit
         evaluator.prepare(self._workload.seed)
-        self.prepare()
+        self._prepare()
         if self._needs_limit():
             compute, exchanges = self._probes
             for source in (compute, next(iter(exchanges.values()))):
                 evaluator.prepare(source, is_probe=True)
         self._start_clock()
-        if not self._adopt_seed().measurements:
-            self._restore_baseline()
+        self._has_baseline = bool(self._adopt_seed().measurements)
+        if not self._has_baseline:
+            self._find_baseline()
 
-    def prepare(self) -> None:
-        """Code that awaits approval is not even built."""
-        store = self._store
+    def work(self) -> bool:
+        """Does the next thing. False if there is none for now."""
+        self._post.catch_up()
+        self._prepare()
+        if not self._has_baseline and (first := self._first_to_pass()):
+            self._restore_baseline(first)
+            return True
+        if self._must_wait():
+            return False
+        if self._calibrate():
+            return True
+        if candidate := self._claim():
+            self._evaluate(candidate)
+        return candidate is not None
+
+    def _must_wait(self) -> bool:
+        """For another bench's limit, or for the one program that is to be everyone's baseline."""
+        return self._shop.is_calibrating or (
+            not self._has_baseline
+            and any(each.stage is Status.RUNNING for each in self._store.candidates())
+        )
+
+    def _ready(self) -> list[Candidate]:
+        queue = standings.queue(self._store.candidates())
+        return [each for each in queue if each.stage is Status.QUEUED and each.has_code]
+
+    def _prepare(self) -> None:
+        """Starts on its share of the queue. Code that awaits approval is not even built."""
+        store, prepared = self._store, self._shop.prepared
         with store.transaction("DEFERRED"):  # turning review on takes a candidate's code away
-            sources = {
-                each.id: store.source(each.id)
-                for each in standings.queue(store.candidates())
-                if each.stage is Status.QUEUED and each.has_code and each.id not in self._prepared
-            }
-        self._prepared.update(sources)
-        for source in sources.values():
+            ready = [each.id for each in self._ready() if each.id != SEED_ID]
+            share = -(-len(ready) // self._shop.benches)
+            room = max(0, share - sum(prepared.get(each) is self for each in ready))
+            fresh = [each for each in ready if each not in prepared][:room]
+            sources = [store.source(each) for each in fresh]
+        prepared.update(dict.fromkeys(fresh, self))
+        for source in sources:
             self._evaluator.prepare(source)
 
-    def calibrate(self, queue: Sequence[Candidate]) -> bool:
-        """Takes one of the measurements that come before the search. False if none is due."""
-        if any(map(standings.is_baseline, queue)):
-            return False
-        clock = self._start_clock()
-        if clock and clock.is_done:  # first, so that builds can start during the others
-            clock.record()
-        elif stale := next(iter(standings.stale(self._store.candidates())), None):
-            self._keep(stale, self._judge(stale, f"measuring #{stale.id} again", stale.id))
-        elif self._needs_limit():
-            self._measure_limit()
-        elif clock:
-            self._do("modelling options on the virtual clock", clock.wait)
-            clock.record()
-        else:
-            return False
-        return True
+    def _claim(self) -> Candidate | None:
+        """Of those that are equally urgent, it leaves for last what another has begun on."""
 
-    def evaluate(self, candidate: Candidate) -> Outcome:
+        def place(each: Candidate) -> tuple[bool, int, bool]:
+            is_anothers = self._shop.prepared.get(each.id, self) is not self
+            return not standings.is_baseline(each), -each.priority, is_anothers
+
+        with self._store.transaction():
+            if first := min(self._ready(), key=place, default=None):
+                self._store.change(first.id, status=Status.RUNNING)
+        return first
+
+    def _calibrate(self) -> bool:
+        """Takes one of the measurements that come before the search. False if none is due."""
+        if any(map(standings.is_baseline, standings.queue(self._store.candidates()))):
+            return False
+        clock, self._shop.is_calibrating = self._start_clock(), True
+        try:
+            if clock and clock.is_done:  # first, so that builds can start during the others
+                clock.record()
+            elif stale := next(iter(standings.stale(self._store.candidates())), None):
+                self._keep(stale, self._judge(stale, f"measuring #{stale.id} again", stale.id))
+            elif self._needs_limit():
+                self._measure_limit()
+            elif clock:
+                self._do("modelling options on the virtual clock", clock.wait)
+                clock.record()
+            else:
+                return False
+            return True
+        finally:
+            self._shop.is_calibrating = False
+
+    def _evaluate(self, candidate: Candidate) -> None:
         outcome = self._judge(candidate, f"evaluating #{candidate.id}", candidate.id)
         if self._needs_timeline(outcome):
             self._measure_timeline(candidate.id)
         self._record(candidate.id, outcome)
-        return outcome
 
     def _start_clock(self) -> Forecaster | None:
         """None unless proposals are waiting for it."""
         if not self._planner.awaits_clock:
             return None
-        if self._forecaster is None:
-            self._forecaster = Forecaster(self._store, self._workload, self._planner.directives())
-        return self._forecaster
+        if (shop := self._shop).forecaster is None:
+            shop.forecaster = Forecaster(self._store, self._workload, self._planner.directives())
+        return shop.forecaster
 
     def _needs_limit(self) -> bool:
-        return self._wants_limit and self._store.controls().candidates > 1
+        if self._workload.spec.schedule is None or self._shop.has_tried_limit:
+            return False
+        return self._store.progress().limit is None and self._store.controls().candidates > 1
 
     def _adopt_key(self) -> None:
         store, key = self._store, self._evaluator.key
@@ -158,41 +219,47 @@ class Bench:
         )
 
     def _adopt_seed(self) -> Outcome:
-        seed = self._store.candidate(SEED_ID)
-        if not seed.admitted:
+        """Every bench does it, and the first to be done records it."""
+        if not self._store.candidate(SEED_ID).admitted:
             self._store.change(SEED_ID, status=Status.RUNNING)
         try:
             outcome = self._do("building and checking the seed", self._evaluator.adopt_seed)
         except SeedError as error:
-            if not seed.admitted:
+            if not self._store.candidate(SEED_ID).admitted:
                 self._record(SEED_ID, error.outcome)
             raise
-        if seed.admitted:
+        if (seed := self._store.candidate(SEED_ID)).admitted:
             self._keep(seed, outcome)
         else:
             self._record(SEED_ID, outcome)
         return outcome
 
-    def _restore_baseline(self) -> None:
+    def _find_baseline(self) -> None:
         """Where the seed is not timed, the first program to pass becomes the baseline. That is
         generation 0, unless a person's ran while there was none."""
-        _, *others = self._store.candidates()
-        timed = (each for each in others if each.operator is not Operator.SET_UP)
-        passed = [each for each in timed if each.stage in (Status.VERIFIED, Status.UNCHECKED)]
-        zero = standings.baseline(others, Origin.FAST_PATH)
-        first = min(passed, key=lambda each: each.finished or 0, default=None)
+        zero = standings.baseline(self._store.candidates(), Origin.FAST_PATH)
+        first = self._first_to_pass()
         if zero and not zero.operator and not zero.admitted and first in (None, zero):
-            self._adopt_generation_zero(zero)
+            if not self._must_wait():
+                self._adopt_generation_zero(zero)
         elif first:
-            outcome = self._judge(first, "restoring the baseline")
-            if outcome.failure:
-                cause = f"#{first.id}, the baseline, no longer passes: {outcome.failure.message}"
-                raise MachineError(cause, "Run `cuco doctor`, then `cuco resume`.", outcome.log)
-            self._keep(first, outcome)
+            self._restore_baseline(first)
+
+    def _first_to_pass(self) -> Candidate | None:
+        timed = (c for c in self._store.candidates()[1:] if c.operator is not Operator.SET_UP)
+        passed = [each for each in timed if each.stage in (Status.VERIFIED, Status.UNCHECKED)]
+        return min(passed, key=lambda each: each.finished or 0, default=None)
+
+    def _restore_baseline(self, first: Candidate) -> None:
+        outcome = self._judge(first, "restoring the baseline")
+        if outcome.failure:
+            cause = f"#{first.id}, the baseline, no longer passes: {outcome.failure.message}"
+            raise MachineError(cause, "Run `cuco doctor`, then `cuco resume`.", outcome.log)
+        self._keep(first, outcome)
 
     def _adopt_generation_zero(self, zero: Candidate) -> None:
         self._store.change(zero.id, status=Status.RUNNING)
-        self.evaluate(zero)
+        self._evaluate(zero)
         if not self._store.candidate(zero.id).admitted:
             raise CucoError(
                 "generation 0 failed, and on this link there is no other baseline",
@@ -206,12 +273,11 @@ class Bench:
         return limit_probes(self._workload.seed, schedule, self._evaluator.target.lacking)
 
     def _measure_limit(self) -> None:
-        self._wants_limit = False
         work = partial(self._evaluator.measure_limit, *self._probes)
         try:
             self._store.set_limit(self._do("measuring the limit", work))
         except RejectedError as error:
-            self._planner.awaits_limit = False
+            self._shop.has_tried_limit, self._planner.awaits_limit = True, False
             self._warn(f"the limit could not be measured: {error}")
 
     def _needs_timeline(self, outcome: Outcome) -> bool:
@@ -239,7 +305,10 @@ class Bench:
             work = partial(self._evaluator.verify, source)
         elif candidate.operator is Operator.CONVERT and not candidate.finished:
             work = partial(self._after_set_up, candidate, source, work)
-        return self._do(activity, work, cancels)
+        self._evaluator.limit = self._store.progress().limit  # another bench may have measured it
+        outcome = self._do(activity, work, cancels)
+        self._has_baseline |= not outcome.failure and candidate.operator is not Operator.SET_UP
+        return outcome
 
     def _after_set_up(
         self, converted: Candidate, source: str, work: Callable[[], Outcome]
@@ -253,11 +322,6 @@ class Bench:
                 message = f"in the first stage, the set-up alone: {failure.message}"
                 return Outcome(Finding(failure.kind, message), log=outcome.log)
         return work()
-
-    def _do(self, activity: str, work: Callable[[], T], cancels: int | None = None) -> T:
-        self._store.set_state(State.RUNNING, None, activity)
-        self._observer.doing(activity)
-        return self._watch.during(work, cancels)
 
     def _keep(self, candidate: Candidate, outcome: Outcome) -> None:
         """Another run of one that has passed counts only if it lacks a time on this hardware."""

@@ -4,12 +4,14 @@ import os
 import signal
 import sys
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from engine.agent.caller import calling
 from engine.errors import CucoError
 from engine.evaluate import choose, sandbox
-from engine.session.bench import Evaluator, Observer
+from engine.session.bench import Observer
 from engine.session.ending import recording_failure
 from engine.session.gitrepo import GitRepo
 from engine.session.guard import guarded
@@ -33,17 +35,18 @@ def run_engine(store: Store, observer: Observer) -> None:
 
 def _run(store: Store, observer: Observer) -> None:
     project, workload, setup = Project(store.root), workload_of(store), store.setup
-    options = placing_of(store), setup.config.measure, project.cache, setup.seed
+    placing, options = placing_of(store), (setup.config.measure, project.cache, setup.seed)
+    openers = [
+        partial(choose.open_cascade, workload, replace(placing, slot=slot), *options)
+        for slot in range(placing.cluster.parallel)
+    ]
 
     store.db.update("session", 1, {"unsandboxed": sandbox.why_not()})
-
-    def open_cascade() -> Evaluator:
-        return choose.open_cascade(workload, *options)
 
     with guarded(), closing(Inbox(store, project.inbox())) as inbox, calling(store):
         planner = Planner(store, workload)
         parts = planner, Watch(store, planner, inbox), History(GitRepo(store.root), store)
-        Loop(store, workload, open_cascade, parts, observer).run()
+        Loop(store, workload, openers, parts, observer).run()
 
 
 def main() -> None:

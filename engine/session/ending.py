@@ -12,8 +12,14 @@ def requeue(store: Store) -> None:
     with store.transaction():
         for each in store.candidates():
             if each.stage is Status.RUNNING:
-                store.change(each.id, status=Status.QUEUED)
-                store.journal.report("cancelled", f"#{each.id} was cut short", each.id)
+                cut_short(store, each.id)
+
+
+def cut_short(store: Store, number: int) -> None:
+    with store.transaction():
+        if store.candidate(number).stage is Status.RUNNING:
+            store.change(number, status=Status.QUEUED)
+            store.journal.report("cancelled", f"#{number} was cut short", number)
 
 
 def record_end(store: Store, state: State, reason: str, advice: str = "") -> None:

@@ -1,87 +1,51 @@
 """Runs a session from wherever its store says that it is."""
 
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from engine.session import standings
-from engine.session.bench import Bench, Evaluator, Observer
+from engine.session.bench import Evaluator, Observer, Shop
+from engine.session.crew import Crew
 from engine.session.ending import record_end, requeue
 from engine.session.history import History
+from engine.session.losses import Losses
 from engine.session.planner import Planner
-from engine.session.records import HALTED, Candidate, State, Status
+from engine.session.records import HALTED, State
+from engine.session.solo import Solo
 from engine.session.store import Store
 from engine.session.watch import Interruption, Watch
 from engine.workload.load import Workload
 
-_ASKING = "waiting for the model"
-
 
 class Loop:
-    """An interruption closes the cascade, which ends every program that it had started and frees
-    the GPU. If the session goes on, it opens another."""
-
     def __init__(
         self,
         store: Store,
         workload: Workload,
-        open_evaluator: Callable[[], Evaluator],
+        openers: Sequence[Callable[[], Evaluator]],
         parts: tuple[Planner, Watch, History],
         observer: Observer,
     ) -> None:
-        self._store, self._workload, self._open = store, workload, open_evaluator
+        """There is an opener for each slot."""
+        self._store, self._workload, self._openers = store, workload, openers
         self._planner, self._watch, self._history = parts
         self._observer = observer
         self._has_worked = False
 
     def run(self) -> None:
+        store, openers, watch = self._store, self._openers, self._watch
+        staff = Crew(openers, watch) if openers[1:] else Solo(openers[0], watch, Losses(store))
+        shared = store, self._workload, self._planner, self._history, self._observer
         try:
             self._history.repair()
             while not self._ends():
-                with suppress(Interruption), closing(self._open()) as evaluator:
-                    parts = self._planner, self._watch, self._history
-                    bench = Bench(self._store, self._workload, evaluator, parts, self._observer)
-                    with closing(bench):
-                        self._work(bench)
+                with suppress(Interruption):
+                    staff.work(Shop(*shared, benches=len(openers)))
+                    self._has_worked = True
         except BaseException:
             with suppress(Exception):  # the first trouble is the one to report
                 self._warn(self._history.settle())
             raise
-
-    def _work(self, bench: Bench) -> None:
-        """Returns when there is nothing left to do."""
-        bench.set_up()
-        while True:
-            self._watch.catch_up()
-            bench.prepare()
-            queue = standings.queue(self._store.candidates())
-            if bench.calibrate(queue):
-                continue
-            if candidate := self._claim():
-                bench.evaluate(candidate)
-            elif queue or self._store.calls.open():
-                self._wait(queue)
-            else:
-                self._has_worked = True
-                return
-
-    def _claim(self) -> Candidate | None:
-        with self._store.transaction():
-            for each in standings.queue(self._store.candidates()):
-                if each.stage is Status.QUEUED and each.has_code:
-                    self._store.change(each.id, status=Status.RUNNING)
-                    return each
-        return None
-
-    def _wait(self, queue: list[Candidate]) -> None:
-        if awaiting := [each.id for each in queue if each.stage is Status.AWAITING]:
-            reason = f"{len(awaiting)} to approve or reject: {' '.join(map(str, awaiting))}"
-            if self._store.progress().reason != reason:
-                self._store.set_state(State.WAITING, reason)
-                self._observer.waiting(reason)
-        elif self._store.progress().activity != _ASKING:
-            self._store.set_state(State.RUNNING, None, _ASKING)
-            self._observer.doing(_ASKING)
-        self._watch.wait_for_news()
 
     def _ends(self) -> bool:
         """Decided in one transaction, so that nothing is added to a session as it finishes."""

@@ -15,6 +15,7 @@ from engine.session import standings
 from engine.session.by_rules import Rules
 from engine.session.queueing import reconcile
 from engine.session.records import SEED_ID, Candidate, Origin, Status
+from engine.session.restore import placing_of
 from engine.session.store import Draft, Store
 from engine.space.directive import Directive
 from engine.space.readback import stated_directive
@@ -27,6 +28,8 @@ class Planner:
     def __init__(self, store: Store, workload: Workload) -> None:
         self._store, self._seed, self._schedule = store, workload.seed, workload.spec.schedule
         self._settings = store.setup.config.search
+        # The queue includes those in hand, and each further slot has one.
+        self._lookahead = self._settings.lookahead + placing_of(store).cluster.parallel - 1
         self._rules = Rules(store, self._schedule)
         self.awaits_limit = self._schedule is not None  # prompts say how far off it is
         self._reader, self._founder = Reader(store, workload), Founder(store, workload.seed)
@@ -120,7 +123,7 @@ class Planner:
         candidates = self._store.candidates()
         queue = standings.queue(candidates)
         is_founded = candidates[0].admitted and not any(map(standings.is_baseline, queue))
-        if not is_founded or len(queue) >= self._settings.lookahead or self.awaits_clock:
+        if not is_founded or len(queue) >= self._lookahead or self.awaits_clock:
             return False
         # Until the leaders have been measured on new hardware, the islands are empty.
         return not standings.stale(candidates) and self._is_in_budget(candidates)

@@ -110,6 +110,7 @@ class Controls:
     halt: State | None = None  # the state that the engine has been asked to end in
     halt_cause: str | None = None  # None if a person asked
     halt_remedy: str = ""
+    parallel: int | None = None  # None: as at the start. It changes only between engines
 
     @classmethod
     def at_start(cls, setup: Setup) -> "Controls":

@@ -1,6 +1,7 @@
 """What a session was started with, from its store alone."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from engine.evaluate.placing import Placing
@@ -23,6 +24,13 @@ def nodes_of(store: Store) -> int:
 
 
 def placing_of(store: Store) -> Placing:
+    placing = _first_placing(store)
+    if parallel := store.controls().parallel:
+        return replace(placing, cluster=placing.cluster.model_copy(update={"parallel": parallel}))
+    return placing
+
+
+def _first_placing(store: Store) -> Placing:
     """The first schema kept only the measurement key, which names the profile and the nodes."""
     if store.setup.placing:
         return store.setup.placing

@@ -39,7 +39,7 @@ class Watch:
             raise Interruption
 
     def wait_for_news(self) -> None:
-        while not self._has_news():
+        while not self.has_news():
             time.sleep(_TICK_SECONDS)
 
     def during(self, work: Callable[[], T], number: int | None = None) -> T:
@@ -69,7 +69,7 @@ class Watch:
     ) -> None:
         try:
             while not done.wait(_TICK_SECONDS):
-                if self._has_news():
+                if self.has_news():
                     self.catch_up(number)
         except BaseException as error:  # noqa: BLE001 (the main thread raises it)
             trouble.append(error)
@@ -78,7 +78,7 @@ class Watch:
                 signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
                 done.wait(_INSIST_SECONDS)
 
-    def _has_news(self) -> bool:
+    def has_news(self) -> bool:
         return self._store.db.version() != self._version or self._inbox.is_due()
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:

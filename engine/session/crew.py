@@ -1,0 +1,69 @@
+"""Several evaluations at once: the main thread's part, which is to watch over the slots."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+from engine.session import standings
+from engine.session.activity import combined, show_doing, show_waiting
+from engine.session.bench import Evaluator, Shop
+from engine.session.records import Status
+from engine.session.slot import Shift, Slot
+from engine.session.watch import Interruption, Watch
+
+_TICK_SECONDS = 0.1
+
+
+class Crew:
+    def __init__(self, openers: Sequence[Callable[[], Evaluator]], watch: Watch) -> None:
+        self._openers, self._watch = openers, watch
+
+    def work(self, shop: Shop) -> None:
+        """Returns when there is nothing left to do, or raises Interruption. Either way, every
+        slot is closed by then, including any that was still waiting for its job."""
+        shift = Shift(shop, self._watch)
+        shift.slots += [Slot(shift, *each) for each in enumerate(self._openers)]
+        threads = [threading.Thread(target=each.run, daemon=True) for each in shift.slots]
+        try:
+            for thread in threads:
+                thread.start()
+            while self._goes_on(shift):
+                time.sleep(_TICK_SECONDS)
+        finally:
+            with shift.turn, closing(shop):
+                shift.end()
+            for thread in filter(threading.Thread.is_alive, threads):
+                thread.join()
+
+    def _goes_on(self, shift: Shift) -> bool:
+        store = shift.shop.store
+        with shift.turn:
+            if shift.trouble:
+                raise shift.trouble
+            if shift.is_over or store.controls().halt:
+                raise Interruption
+            for slot in shift.slots:  # on every tick, since a slot may have heard the news first
+                slot.is_cancelled |= bool(slot.in_hand and store.candidate(slot.in_hand).is_vetoed)
+            if self._watch.has_news():
+                self._watch.catch_up()
+                shift.wake()
+            elif all(each.activity or each.is_idle or each.is_retired for each in shift.slots):
+                return _report(shift)
+            return True
+
+
+def _report(shift: Shift) -> bool:
+    """Call it when no slot is between two things. False if all the work is done."""
+    shop, store = shift.shop, shift.shop.store
+    queue = standings.queue(store.candidates())
+    is_busy = shop.is_calibrating or any(each.stage is Status.RUNNING for each in queue)
+    if is_busy or not any(each.is_idle for each in shift.slots):
+        activity = combined({each.index: each.activity for each in shift.slots if each.activity})
+        if activity != store.progress().activity:
+            show_doing(store, shop.observer, activity)
+    elif queue or store.calls.open():
+        show_waiting(store, shop.observer, queue)
+    else:
+        return False
+    return True
