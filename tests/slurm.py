@@ -40,6 +40,7 @@ KillWait=2
 GresTypes=gpu
 NodeName=localhost CPUs=64 Gres=gpu:{gpus}
 PartitionName=usual Nodes=localhost Default=YES PriorityTier=1
+PartitionName=gentle Nodes=localhost PriorityTier=1 GraceTime=60
 PartitionName=urgent Nodes=localhost PriorityTier=2
 """
 # Names do not resolve on a network whose only address is 127.0.0.1. When the shell's input closes,

@@ -11,17 +11,19 @@ from pathlib import Path
 from engine.agent.caller import calling
 from engine.errors import CucoError
 from engine.evaluate import choose, sandbox
+from engine.evaluate.placing import Placing
 from engine.session.bench import Observer
 from engine.session.ending import recording_failure
 from engine.session.gitrepo import GitRepo
 from engine.session.guard import guarded
 from engine.session.history import History
 from engine.session.inbox import Inbox
+from engine.session.jobs import holding_jobs
 from engine.session.liveness import beating
 from engine.session.loop import Loop
 from engine.session.planner import Planner
 from engine.session.project import Project
-from engine.session.restore import placing_of, workload_of
+from engine.session.restore import workload_of
 from engine.session.store import Store
 from engine.session.watch import Watch
 
@@ -30,12 +32,13 @@ def run_engine(store: Store, observer: Observer) -> None:
     """Call it on the main thread, with the engine's lock held."""
     with beating(store.path), recording_failure(store):
         store.set_engine(os.getpid())  # whoever launched it may have been killed before saying so
-        _run(store, observer)
+        with holding_jobs(store, observer.doing) as placing:
+            _run(store, placing, observer)
 
 
-def _run(store: Store, observer: Observer) -> None:
+def _run(store: Store, placing: Placing, observer: Observer) -> None:
     project, workload, setup = Project(store.root), workload_of(store), store.setup
-    placing, options = placing_of(store), (setup.config.measure, project.cache, setup.seed)
+    options = setup.config.measure, project.cache, setup.seed
     openers = [
         partial(choose.open_cascade, workload, replace(placing, slot=slot), *options)
         for slot in range(placing.cluster.parallel)
