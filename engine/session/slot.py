@@ -73,9 +73,11 @@ class Slot:
 
     def do(self, activity: str, work: Callable[[], T], cancels: int | None = None) -> T:
         self.in_hand = cancels
-        with self._away(activity):
-            result = work()
-        self._check()
+        try:
+            with self._away(activity):
+                result = work()
+        finally:
+            self._check()  # once one slot has failed, another's like failure is no news
         self.in_hand = None
         return result
 
