@@ -72,7 +72,7 @@ void Instance::record(uint64_t key) {
   world_.each([&](int index) {
     const cudaStream_t stream = world_.stream(index);
     if (!recorders_[index]) recorders_[index] = std::make_unique<Recorder>(kSpansOfARank, stream);
-    if (index != 0) return;
+    if (index != world_.first()) return;
     if (!link) link = std::make_unique<Recorder>(kSpansOfTheLink, stream);
     link->reset(stream);
   });
@@ -91,11 +91,12 @@ void Instance::report_spans() {
   world_.each([&](int index) {
     const Recorder& own = *recorders_[index];
     // Ranks on one GPU share an origin, which aligns them exactly.
-    const Origin& first = recorders_[0]->origin();
+    const Origin& first = recorders_[world_.first()]->origin();
     const Origin& origin = own.origin().device == first.device ? first : own.origin();
     reports[index] = own.report(origin, start_, world_.stream(index));
-    if (index == 0) reports.back() = link.report(first, start_, nullptr);
+    if (index == world_.first()) reports.back() = link.report(first, start_, nullptr);
   });
+  std::erase(reports, "");  // those of other processes
   for (const std::string& report : reports) reply("spans", report);
 }
 
@@ -109,14 +110,15 @@ std::vector<std::string> Instance::run_together(const Round& round, bool is_reco
     rank.drain();
     Recorder* recorder = is_recorded ? recorders_[index].get() : nullptr;
     if (recorder != nullptr) recorder->reset(world_.stream(index));
-    const Clock::time_point start = gate.arrive();
+    const Clock::time_point start = world_.is_spread() ? world_.meet() : gate.arrive();
     rank.step(0, 0, 0, recorder);
     rank.await_stop();
     const std::chrono::duration<double, std::milli> elapsed = Clock::now() - start;
     milliseconds[index] = std::to_string(elapsed.count());
-    if (index == 0) start_ = start;
+    if (index == world_.first()) start_ = start;
     rank.drain();
   });
+  std::erase(milliseconds, "");
   return milliseconds;
 }
 
@@ -139,6 +141,7 @@ void Instance::collect(const Round& round) {
   world_.each([&](int index) {
     // Nothing may stay on the GPU to slow down whoever is timed next.
     CUCO_CHECK(cudaDeviceSynchronize());
+    if (world_.is_spread()) world_.meet();  // that waited for this process's work alone
     ranks_[index]->audit_inputs(round.keys.back());
     ranks_[index]->publish_outputs(static_cast<int>(round.keys.size()));
   });
@@ -154,7 +157,9 @@ void Instance::publish_inputs(uint64_t key) {
 
 std::string Instance::of_each_rank(const std::function<std::string(Rank&)>& describe) {
   std::vector<std::string> items;
-  for (const auto& rank : ranks_) items.push_back(describe(*rank));
+  for (const auto& rank : ranks_) {
+    if (rank) items.push_back(describe(*rank));
+  }
   return json_list(items);
 }
 

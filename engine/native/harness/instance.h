@@ -34,8 +34,8 @@ class Instance {
 
   World& world_;
   size_t depth_;
-  std::vector<std::unique_ptr<Rank>> ranks_;
-  Clock::time_point start_;  // of the latest calm step
+  std::vector<std::unique_ptr<Rank>> ranks_;  // null for those of other processes
+  Clock::time_point start_;                   // of the latest calm step
   // One for each rank, then the link's. There are none until a step is recorded.
   std::vector<std::unique_ptr<Recorder>> recorders_;
 };

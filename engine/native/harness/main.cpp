@@ -1,8 +1,11 @@
 // A worker: runs one program on the referee's orders, and never judges it.
 //
 //   harness REPLY_FD MEMORY_FD shared|separate RANKS...
+//   harness REPLY_FD MEMORY_FD one RANK DEVICE FIRST_ON_HOST COUNT_ON_HOST GATE_FD RANKS...
 //
 // It starts a world for each rank count and replies "ready". No candidate code has run by then.
+// In the second form it holds one rank, and its replies tell of that rank alone. For each of its
+// worlds it first reads "join BYTE...", with the bytes that rank 0 has given as its "address".
 // Orders are lines on standard input:
 //
 //   load PATH                             -> loaded
@@ -26,8 +29,19 @@ namespace {
 
 class Worker {
  public:
-  void start_world(int ranks, bool shared_gpu) {
-    worlds_[ranks] = std::make_unique<World>(ranks, shared_gpu);
+  // The words are those after the mode.
+  void start_worlds(const std::string& mode, std::istream& words) {
+    Seat seat{};
+    if (mode == "one") {
+      words >> seat.rank >> seat.device >> seat.first_on_host >> seat.count_on_host >> seat.gate_fd;
+    }
+    for (int ranks; words >> ranks;) {
+      if (mode != "one") {
+        worlds_[ranks] = std::make_unique<World>(ranks, mode == "shared");
+      } else if (seat.rank < ranks) {
+        worlds_[ranks] = std::make_unique<World>(ranks, seat);
+      }
+    }
   }
 
   void obey(const std::string& line) {
@@ -89,7 +103,7 @@ class Worker {
 int main(int argc, char** argv) {
   using namespace cuco::harness;
   if (argc < 5) {
-    std::cerr << "usage: harness REPLY_FD MEMORY_FD shared|separate RANKS...\n";
+    std::cerr << "usage: harness REPLY_FD MEMORY_FD shared|separate|one ...\n";
     return 2;
   }
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // a dead engine must not leave the GPU taken
@@ -97,9 +111,9 @@ int main(int argc, char** argv) {
   open_channel(std::stoi(argv[1]), std::stoi(argv[2]));
   Worker worker;
   try {
-    for (int i = 4; i < argc; ++i) {
-      worker.start_world(std::stoi(argv[i]), std::string(argv[3]) == "shared");
-    }
+    std::stringstream words;
+    for (int i = 4; i < argc; ++i) words << argv[i] << ' ';
+    worker.start_worlds(argv[3], words);
     reply("ready");
     for (std::string line; std::getline(std::cin, line);) worker.obey(line);
   } catch (const std::exception& error) {

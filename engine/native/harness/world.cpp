@@ -35,6 +35,17 @@ World::World(int ranks, bool shared_gpu) : comms_(ranks), streams_(ranks), turn_
   });
 }
 
+World::World(int ranks, const Seat& seat)
+    : comms_(ranks), streams_(ranks), turn_(2), first_(seat.rank), peers_(Peers(seat, ranks)) {
+  std::thread(&World::serve, this, seat.rank).detach();
+  each([&](int rank) {
+    CUCO_CHECK(cudaSetDevice(seat.device));
+    preload_cublas();  // a spare worker gets this far by itself
+    CUCO_CHECK(ncclCommInitRank(&comms_[rank], ranks, peers_->agree_on_id(), rank));
+    CUCO_CHECK(cudaStreamCreateWithFlags(&streams_[rank], cudaStreamNonBlocking));
+  });
+}
+
 void World::each(std::function<void(int)> work) {
   work_ = std::move(work);
   turn_.arrive_and_wait();
@@ -46,6 +57,7 @@ void World::serve(int rank) {
     turn_.arrive_and_wait();
     try {
       work_(rank);
+      if (is_spread()) meet();
     } catch (const std::exception& error) {
       fail("rank " + std::to_string(rank) + ": " + error.what());
     }
