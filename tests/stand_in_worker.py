@@ -1,5 +1,6 @@
 """Speaks the harness's protocol without a GPU. The "library" that it loads is a word that says
-how to behave, or a real one, whose constructors then run."""
+how to behave, or a real one, whose constructors then run. Like the harness, it holds every rank or
+one."""
 
 import ctypes
 import json
@@ -16,10 +17,23 @@ HARNESS_SECONDS = 0.02
 
 replies, memory = os.fdopen(int(sys.argv[1]), "w", buffering=1), int(sys.argv[2])
 behaviour, instances, steps, recorded = "", {}, 0, 0
+own_rank = int(sys.argv[4]) if sys.argv[3:4] == ["one"] else None
 
 
 def reply(event, **fields):
     print(json.dumps({"event": event, **fields}), file=replies)
+
+
+def here(ranks):
+    return range(ranks) if own_rank is None else [own_rank]
+
+
+def join():
+    for _ in (world for world in map(int, sys.argv[9:]) if own_rank < world):
+        if own_rank == 0:
+            reply("address", bytes=[0, 7, 255])
+        assert sys.stdin.readline() == "join 0 7 255\n"
+    print("device", sys.argv[5], "of", os.environ["CUDA_VISIBLE_DEVICES"], flush=True)
 
 
 def values(key, rank):
@@ -29,9 +43,11 @@ def values(key, rank):
 
 def reserve(name, ranks, depth):
     start = os.fstat(memory).st_size
-    os.ftruncate(memory, start + ranks * depth * COUNT * 4)
-    offsets = [start + rank * depth * COUNT * 4 for rank in range(ranks)]
-    return offsets, [[{"name": name, "type": "f32", "count": COUNT, "offset": o}] for o in offsets]
+    size = depth * COUNT * 4
+    os.ftruncate(memory, start + len(here(ranks)) * size)
+    offsets = {rank: start + index * size for index, rank in enumerate(here(ranks))}
+    tensor = {"name": name, "type": "f32", "count": COUNT << 20 * (behaviour == "outsize")}
+    return offsets, [[tensor | {"offset": offset}] for offset in offsets.values()]
 
 
 def write(offset, numbers):
@@ -40,10 +56,10 @@ def write(offset, numbers):
 
 def is_wrong(instance, rank, delay, slot):
     return {
-        "wrong-last-rank": rank == len(instance["offsets"]) - 1,
+        "wrong-last-rank": rank == instance["ranks"] - 1,
         "racy": delay > 1,
         "no-barrier": slot > 0,
-        "two-ranks-only": len(instance["offsets"]) != 2,
+        "two-ranks-only": instance["ranks"] != 2,
         "one-shape-only": instance["rows"] != 512,
         "lazy-when-timed": instance["rows"] == 512 and steps > 14 and not delay,
     }.get(behaviour, False)
@@ -57,6 +73,8 @@ def load(path):
 
 
 def misbehave():
+    if own_rank not in (None, 1):  # as processes, one rank is at fault and the rest are fine
+        return
     while behaviour == "prints":
         print("on and on " * 1000)
     if behaviour == "writes":
@@ -66,6 +84,11 @@ def misbehave():
         time.sleep(600)
     if behaviour == "hoards":
         print(len(_hoard := b"x" * (400 << 20)))
+        time.sleep(600)
+    if behaviour == "hoards-shared":
+        for number in range(4):
+            with Path(f"/dev/shm/hoard-{number}").open("wb") as file:
+                file.truncate(100 << 20)
         time.sleep(600)
     if behaviour == "exits":
         os._exit(1)
@@ -88,15 +111,16 @@ def run(instance, delay, keys):
     misbehave()
     for slot, key in enumerate(keys):
         key = instance.setdefault("first", key) if behaviour == "cached" else key
-        for rank, offset in enumerate(instance["offsets"]):
+        for rank, offset in instance["offsets"].items():
             factor = 2.5 if is_wrong(instance, rank, delay, slot) else 2
             write(offset + slot * COUNT * 4, [factor * x for x in values(key, rank)])
-    ranks = len(instance["offsets"])
+    ranks, last = len(instance["offsets"]), instance["ranks"] - 1
     ms = {"fast": 1, "slow-last-rank": 8}.get(behaviour, 4)
     time.sleep(HARNESS_SECONDS + (0.2 if behaviour == "false-clock" else ms / 1000))
-    reply(
-        "stopped", ms=[0 if behaviour == "no-time" else each for each in [0.5] * (ranks - 1) + [ms]]
-    )
+    times = [ms if rank == last else 0.5 for rank in instance["offsets"]]
+    if behaviour == "last-rank-untimed" and last in instance["offsets"]:
+        times.pop()
+    reply("stopped", ms=[0 if behaviour == "no-time" else each for each in times])
     reply(
         "collected",
         changed_inputs=[["x"] if behaviour == "overwrites" else []] * ranks,
@@ -135,6 +159,8 @@ def record(instance):
 if not Path(os.environ.get("STAND_IN_NEEDS", "/")).exists() or os.environ.get("STAND_IN_NO_CARD"):
     reply("error", message="no CUDA-capable device is detected")
     sys.exit(1)
+if own_rank is not None:
+    join()
 reply("ready")
 for line in sys.stdin:
     order, *words = line.split()
@@ -143,15 +169,15 @@ for line in sys.stdin:
         reply("loaded")
     elif order == "open":
         offsets, tensors = reserve("y", int(words[1]), int(words[2]))
-        instances[words[0]] = {"offsets": offsets, "rows": int(words[4])}
+        instances[words[0]] = {"offsets": offsets, "ranks": int(words[1]), "rows": int(words[4])}
         reply("opened", tensors=tensors)
     elif order == "run":
         run(instances[words[0]], int(words[1]), words[2:])
     elif order == "record":
         record(instances[words[0]])
     elif order == "inputs":
-        offsets, tensors = reserve("x", len(instances[words[0]]["offsets"]), 1)
-        for rank, offset in enumerate(offsets):
+        offsets, tensors = reserve("x", instances[words[0]]["ranks"], 1)
+        for rank, offset in offsets.items():
             write(offset, values(words[1], rank))
         reply("inputs", tensors=tensors)
     elif order == "close":

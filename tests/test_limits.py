@@ -55,7 +55,7 @@ def test_a_compiler_that_runs_away_is_stopped(is_sandboxed, tmp_path):
 
 
 def test_a_worker_that_runs_away_is_rejected_and_the_next_runs(is_sandboxed, tmp_path, monkeypatch):
-    monkeypatch.setattr("engine.evaluate.worker.half_the_memory", lambda: 300)
+    monkeypatch.setattr("engine.evaluate.harness.half_the_memory", lambda: 300)
     with make_cascade(tmp_path) as cascade:
         cascade.adopt_seed()
         assert cascade.evaluate("prints").failure.message == "it prints over 64 MB"

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from engine.evaluate.build import Builder
+from engine.evaluate.harness import Harness
 from engine.evaluate.toolchain import find_toolchain
 from engine.evaluate.worker import Case, Worker
 from engine.resources import NATIVE
@@ -32,7 +33,8 @@ def worker(build_cache, tmp_path):
     subprocess.run(["g++", *flags, HERE / "no_card.cpp", "-o", no_card], check=True)
     env = toolchain.environment() | {"LD_PRELOAD": str(no_card), "NCCL_RMA_PLUGIN": str(plugin)}
     env["CUCO_LOOPBACK_LINK"] = "pcie"
-    with closing(Worker([harness], ["shared", "2"], env, tmp_path, 120, is_walled=False)) as worker:
+    process = Harness([harness], ["shared", "2"], env, tmp_path, is_walled=False)
+    with closing(Worker(process, 120)) as worker:
         worker.await_ready(120)
         worker.load(program)
         yield worker

@@ -12,6 +12,7 @@ from engine.emulate.race import RaceCheck
 from engine.errors import MachineError
 from engine.evaluate.build import Builder
 from engine.evaluate.checks import SeedError, check_backends, check_outputs_declared, unseen_cases
+from engine.evaluate.harness import Harness
 from engine.evaluate.oracle import check_against_float64
 from engine.evaluate.pool import WorkerPool
 from engine.evaluate.profiling import median_recording
@@ -30,6 +31,7 @@ from engine.evaluate.statistics import measurement, summarise
 from engine.evaluate.stopwatch import Stopwatch
 from engine.evaluate.target import Target
 from engine.evaluate.worker import Case, Worker
+from engine.ranks.crew import Crew
 from engine.space.directive import Backend
 from engine.space.readback import backends_lacked
 from engine.workload.load import Workload
@@ -50,7 +52,10 @@ class Cascade:
         builder: Builder,
         settings: MeasureSettings,
         races: RaceCheck | None = None,
+        crew: Crew | None = None,
     ) -> None:
+        """With a crew, each rank is a process on one of its hosts. Otherwise they are threads."""
+        self._crew = crew
         self._races, self.stopwatch = races, Stopwatch()
         self._seed_is_unchecked = False
         self.workload, self.target = workload, target
@@ -69,14 +74,18 @@ class Cascade:
         self._checks = unseen_cases(workload, target)
         self._folder = tempfile.TemporaryDirectory(prefix="cuco-")
         self._harness = builder.harness()
-        self._plugin = builder.plugin() if target.shared else None
+        self._plugin = builder.plugin() if target.shared and not crew else None
         cards = [gpu.uuid for gpu in target.gpus]
-        self.pool = WorkerPool(self._start_worker, cards, _SPARE_WORKERS)
+        self.pool = WorkerPool(
+            self._start_worker, cards, _SPARE_WORKERS, crew.holding if crew else None
+        )
         self._baseline: Worker | None = None
         self._reusable: Worker | None = None
 
     def close(self) -> None:
         self.pool.close()
+        if self._crew:
+            self._crew.close()
         self._builder.close()
         if self._races:
             self._races.close()
@@ -369,6 +378,9 @@ class Cascade:
         if "cublas" in self.workload.spec.libraries:
             env["CUCO_CUBLAS_LT"] = self._builder.toolchain.cublas.companions[0]
         ranks = sorted({case.ranks for case in (self.case, *self._checks)})
+        harness, timeout = self._harness.result(), self._settings.timeout
+        if self._crew:
+            return Worker(self._crew.start(harness, ranks, env, _PROGRAMS_PER_WORKER), timeout)
         arguments = ["shared" if self.target.shared else "separate", *map(str, ranks)]
-        command, folder = [self._harness.result()], Path(self._folder.name)
-        return Worker(command, arguments, env, folder, self._settings.timeout, _PROGRAMS_PER_WORKER)
+        folder = Path(self._folder.name)
+        return Worker(Harness([harness], arguments, env, folder, _PROGRAMS_PER_WORKER), timeout)

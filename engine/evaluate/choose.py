@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from engine.config import MeasureSettings
@@ -15,6 +16,7 @@ from engine.evaluate.gpus import find_gpus, has_gpu
 from engine.evaluate.placing import Placing
 from engine.evaluate.target import choose_target
 from engine.evaluate.toolchain import find_toolchain
+from engine.ranks.crew import Crew
 from engine.workload.load import Workload
 
 AnyCascade = Cascade | EmulatedCascade
@@ -30,7 +32,9 @@ def open_cascade(
     """`seed` fixes the race check's shapes, inputs and schedules."""
     seed = secrets.randbits(32) if seed is None else seed
     # With a card but no toolkit, a user wants to hear what to install, and not a modelled time.
-    if placing.is_emulated or (placing.target == "auto" and not placing.link and not has_gpu()):
+    is_here = placing.cluster.launcher == "threads"
+    may_emulate = placing.target == "auto" and not placing.link and is_here
+    if placing.is_emulated or (may_emulate and not has_gpu()):
         limits = Limits(settings.timeout)
         return EmulatedCascade(workload, placing, Toolkit(default_cache()), limits, seed)
     return open_gpu_cascade(workload, placing, settings, cache, seed)
@@ -48,11 +52,15 @@ def open_gpu_cascade(
     The cache's folder is asked for, and so created, only once the machine is known to suit.
     """
     toolchain = find_toolchain()
-    target = choose_target(placing, find_gpus(), toolchain.nccl)
-    layout, races = Layout(target.ranks, target.nodes), None
-    if race_seed is not None:
-        races = RaceCheck(
-            Toolkit(default_cache()), workload, layout, race_seed, Limits(settings.timeout)
-        )
-    builder = Builder(toolchain, target.gpus[0].arch, cache())
-    return Cascade(workload, target, builder, settings, races)
+    with ExitStack() as stack:
+        crew, races = None, None
+        if placing.cluster.launcher != "threads":
+            crew = stack.enter_context(closing(Crew(placing, toolchain.nccl, cache().resolve())))
+        target = crew.target if crew else choose_target(placing, find_gpus(), toolchain.nccl)
+        if race_seed is not None:
+            layout, limits = Layout(target.ranks, target.nodes), Limits(settings.timeout)
+            races = RaceCheck(Toolkit(default_cache()), workload, layout, race_seed, limits)
+        builder = Builder(toolchain, target.gpus[0].arch, cache())
+        cascade = Cascade(workload, target, builder, settings, races, crew)
+        stack.pop_all()
+    return cascade

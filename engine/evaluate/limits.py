@@ -33,7 +33,9 @@ def half_the_memory() -> int:
     return os.sysconf("SC_PHYS_PAGES") * _PAGE // 2 // MB
 
 
-def excess(allowance: Allowance, pid: int | None, log: int, folder: Path) -> Finding | None:
+def excess(
+    allowance: Allowance, pid: int | None, log: int, folder: Path, shared_memory: Path | None = None
+) -> Finding | None:
     """The first limit that is passed. Once the program has ended it has no `pid`."""
     printed = os.fstat(log)
     if printed.st_size >= allowance.output * MB:
@@ -52,6 +54,7 @@ def excess(allowance: Allowance, pid: int | None, log: int, folder: Path) -> Fin
         return too_much_written(allowance)
     shared = sum(each.st_blocks * 512 for each in nameless.values() if each.st_dev != disk)
     shared += max(map(_own_shared_memory, pids), default=0)
+    shared += sum(_sizes(shared_memory)) if shared_memory else 0
     if max(sum(map(_resident, pids)), shared) > allowance.memory * MB:
         return Finding("memory", f"it uses over {allowance.memory} MB of memory")
     return None

@@ -3,7 +3,8 @@
 import signal
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 
 from filelock import FileLock
 
@@ -22,9 +23,16 @@ class WorkerPool:
     """A worker takes seconds to start and runs no candidate's code until then, so a few spare
     ones start while others are being verified."""
 
-    def __init__(self, start: Callable[[], Worker], cards: Sequence[str], spares: int) -> None:
+    def __init__(
+        self,
+        start: Callable[[], Worker],
+        cards: Sequence[str],
+        spares: int,
+        hold: Callable[[], AbstractContextManager[None]] | None = None,
+    ) -> None:
+        """`hold` takes the cards' locks, if they are not to be taken on this host."""
         self._start = start
-        self._cards = sorted(cards)
+        self._hold = hold or partial(holding, cards)
         self._wanted_spares = spares
         self._spares: deque[Worker] = deque()
         self._taken: list[Worker] = []
@@ -33,11 +41,7 @@ class WorkerPool:
     @contextmanager
     def turn(self) -> Iterator[None]:
         """Holds the cards against other sessions. Between turns every worker is frozen."""
-        with ExitStack() as held:
-            for card in self._cards:
-                # Queueing at a second lock keeps a busy session from taking every turn.
-                with _lock(f"{card}-queue"):
-                    held.enter_context(_lock(card))
+        with self._hold():
             self._signal_spares(signal.SIGCONT)
             self._replenish(self._wanted_spares)
             try:
@@ -114,6 +118,16 @@ class WorkerPool:
     def _bury(self) -> None:
         while self._dying:
             self._dying.pop().close()
+
+
+@contextmanager
+def holding(cards: Sequence[str]) -> Iterator[None]:
+    with ExitStack() as held:
+        for card in sorted(cards):
+            # Queueing at a second lock keeps a busy session from taking every turn.
+            with _lock(f"{card}-queue"):
+                held.enter_context(_lock(card))
+        yield
 
 
 def _lock(name: str) -> FileLock:

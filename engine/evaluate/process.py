@@ -162,7 +162,7 @@ class Process:
                     self.kill()
 
     def _measure(self, box: Box, pid: int | None) -> Finding | None:
-        return excess(box.allowance, pid, self._log.fileno(), box.folder)
+        return excess(box.allowance, pid, self._log.fileno(), box.folder, box.shared_memory)
 
 
 class Processes:

@@ -41,6 +41,9 @@ class Box:
     allowance: Allowance = field(default_factory=Allowance)
     has_gpu: bool = False
     is_walled: bool = field(default_factory=lambda: why_not() is None)
+    # For a rank that is a process. NCCL joins it to others through the machine's network, and uses
+    # NVLink and PCIe only between those that have one /dev/shm. This folder serves as that.
+    shared_memory: Path | None = None
 
     def command(
         self, command: Sequence[str | Path], env: Mapping[str, str], cwd: Path
@@ -52,8 +55,8 @@ class Box:
             return ["/bin/sh", "-c", f'{limits}; exec "$@" 2>&1', "sh", *command]
         readable = [*sight.system(), *self.readable]
         return [
-            *_bubblewrap()[0],
-            *(_gpu_mounts() if self.has_gpu else ()),
+            *(w for w in _bubblewrap()[0] if not (self.shared_memory and w == "--unshare-net")),
+            *(_gpu_mounts(self.shared_memory) if self.has_gpu else ()),
             *mounts(sight.without_home(readable), [*sight.private(), *self.hidden], self.folder),
             *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", cwd.absolute()),
             # A bubblewrap that is setuid loses these on the way in.
@@ -118,13 +121,15 @@ def _try(start: list[str]) -> str | None:
     return _last_line(done.stderr.decode(errors="replace")) if done.returncode else None
 
 
-def _gpu_mounts() -> list[str]:
-    arguments = ["--tmpfs", "/dev/shm"]
+def _gpu_mounts(shared_memory: Path | None) -> list[str]:
+    arguments = [*(("--bind", str(shared_memory)) if shared_memory else ("--tmpfs",)), "/dev/shm"]
     for pattern in ("nvidia*", "infiniband", "gdrdrv", "dxg"):
         for device in sorted(Path("/dev").glob(pattern)):
             arguments += ["--dev-bind-try", str(device), str(device)]
     for folder in ("/sys", "/proc/driver/nvidia"):
         arguments += ["--ro-bind-try", folder, folder]
+    if shared_memory:
+        return arguments
     # Ranks are threads, so they meet on the loopback interface whatever the machine's are called.
     return [*arguments, "--setenv", "NCCL_SOCKET_IFNAME", "lo", "--unsetenv", "NCCL_COMM_ID"]
 

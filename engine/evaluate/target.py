@@ -28,6 +28,7 @@ class Target:
     gpus: tuple[Gpu, ...]
     lacking: Lacking
     nodes: int = 1  # each has an equal run of consecutive ranks, and LSA stays within it
+    launcher: str = "threads"
 
     @property
     def shared(self) -> bool:
@@ -35,11 +36,15 @@ class Target:
 
     @property
     def timing(self) -> str:
-        return "measured (shared GPU)" if self.shared else "measured"
+        return timing_of(self.name)
 
     @property
     def hardware(self) -> str:
         card = self.gpus[0].name
+        if self.launcher != "threads":
+            hosts = f" on {self.nodes} hosts" if self.nodes > 1 else ""
+            cards = card if self.shared else f"{self.ranks} x {card}{hosts}"
+            return f"{cards} ({self.launcher})"
         if not self.shared:
             return f"{self.ranks} x {card}"
         is_usual = self.nodes == _usual_nodes(self.link, self.ranks)
@@ -69,6 +74,10 @@ class Target:
             # the check on another rank count too. Only GIN joins the nodes.
             env |= {"NCCL_LSA_TEAM_SIZE": str(self.ranks // self.nodes), "NCCL_RMA_DISABLE": "1"}
         return env
+
+
+def timing_of(target: str) -> str:
+    return "measured (shared GPU)" if target == "shared-gpu" else "measured"
 
 
 def choose_target(placing: Placing, gpus: list[Gpu], nccl: Library) -> Target:
@@ -138,14 +147,20 @@ def _shared(link: str, ranks: int, nodes: int, gpu: Gpu, nccl: Library) -> Targe
 
 def _separate(ranks: int, gpus: list[Gpu], nccl: Library) -> Target:
     used = gpus[: ranks + 1]  # one more, for the check on another rank count
+    if not all_are_peers(used):
+        used = used[:ranks]
+    lacking = separate_lacking(nccl, has_rdma(), all_are_peers(used))
+    return Target("gpu", None, ranks, tuple(used), lacking)
+
+
+def separate_lacking(nccl: Library, has_rdma: bool, are_peers: bool) -> dict[Backend, str]:
+    """What is ruled out where each rank has a GPU."""
     lacking = {}
     if nccl.version < ONE_SIDED_NCCL:
         lacking[Backend.COPY_ENGINE] = "one-sided host calls need NCCL 2.29 or later"
-    if not has_rdma():
+    if not has_rdma:
         lacking |= dict.fromkeys((Backend.GIN, Backend.HYBRID), "GIN needs an RDMA network card")
-    if not all_are_peers(used):
-        used = used[:ranks]
-    if not all_are_peers(used):
+    if not are_peers:
         direct = (Backend.LSA, Backend.COPY_ENGINE, Backend.HYBRID)
         lacking |= dict.fromkeys(direct, "these GPUs cannot reach each other's memory")
-    return Target("gpu", None, ranks, tuple(used), lacking)
+    return lacking

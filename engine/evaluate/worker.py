@@ -1,34 +1,23 @@
-"""One harness process, seen from outside. Nothing that it says is trusted to be well formed."""
+"""One copy of the harness, seen from outside. Nothing that it says is trusted to be well formed."""
 
-import fcntl
-import json
 import mmap
 import os
-import select
 import signal
-import subprocess
-import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from engine.evaluate import sight
-from engine.evaluate.limits import Allowance, half_the_memory
-from engine.evaluate.process import Process, describe_exit
+from engine.evaluate.harness import EndedError
 from engine.evaluate.recording import Recording, read_recording
 from engine.evaluate.results import Finding, RejectedError
-from engine.evaluate.sandbox import Box, why_not
 from engine.evaluate.tensors import STORAGE, Tensor
 from engine.workload.spec import Shape
 
-_MAX_REPLY_BYTES = 1 << 20
-_ENDING_SECONDS = 2
 _LARGE_BYTES = 1 << 24
 
 # By rank, then by name.
@@ -57,41 +46,30 @@ class Round:
     late_outputs: list[list[str]]
 
 
+class Ranks(Protocol):
+    """A `Harness` whose ranks are threads, or one for each rank, joined."""
+
+    memory: int  # the file that replies point into
+    is_walled: bool
+
+    @property
+    def without_walls(self) -> Callable[[], "Ranks"]: ...
+    def send(self, order: str) -> None: ...
+    def send_program(self, library: Path) -> None: ...
+    def receive(self, seconds: float) -> Any: ...
+    def signal(self, number: int) -> None: ...
+    def kill(self) -> None: ...
+    def excess(self) -> Finding | None: ...
+    def log(self) -> str: ...
+    def close(self) -> None: ...
+
+
 class Worker:
     """Once it holds a program it is frozen between orders, so it cannot disturb another's time."""
 
-    def __init__(
-        self,
-        command: Sequence[str | Path],
-        arguments: Sequence[str],
-        env: Mapping[str, str],
-        cwd: Path,
-        timeout: float,
-        most_programs: int = 1,
-        is_walled: bool = True,
-    ) -> None:
-        """It gets a folder of its own inside `cwd`."""
-        self._timeout = timeout
-        self._twin = partial(Worker, command, arguments, env, cwd, timeout)
-        self._memory = os.memfd_create("cuco-tensors", os.MFD_ALLOW_SEALING)
-        # Shrinking it under our mapping would crash the engine.
-        fcntl.fcntl(self._memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
-        # Programs are copied into these, so it needs no view of the folder where all are kept.
-        self._slots = [os.memfd_create("cuco-program") for _ in range(most_programs)]
-        self._replies, their_end = os.pipe()
-        self._folder = tempfile.TemporaryDirectory(dir=cwd, ignore_cleanup_errors=True)
-        self.is_walled = is_walled and why_not() is None
-        folder, readable = Path(self._folder.name), sight.for_worker(Path(command[0]), env)
-        allowance = Allowance(memory=half_the_memory())
-        box = Box(folder, readable, (), allowance, has_gpu=True, is_walled=self.is_walled)
-        descriptors = (their_end, self._memory)
-        command = [*command, *map(str, descriptors), *arguments]
-        try:
-            self.process = Process(command, env, folder, (*descriptors, *self._slots), box)
-        finally:
-            os.close(their_end)
+    def __init__(self, process: Ranks, timeout: float) -> None:
+        self.process, self.is_walled, self._timeout = process, process.is_walled, timeout
         self.programs, self._is_ready = 0, False
-        self._unread = b""
         self._opened: dict[Case, tuple[int, list[Tensors]]] = {}
         # The next program gets the same memory, and a new mapping would fault in every page again.
         self._large: dict[tuple[str, int, int], Tensor] = {}
@@ -105,17 +83,16 @@ class Worker:
 
     def starts_without_walls(self, timeout: float) -> bool:
         """Whether one like it can start outside the sandbox. It is given no program there."""
-        with closing(self._twin(is_walled=False)) as twin, suppress(RejectedError):
+        twin = Worker(self.process.without_walls(), self._timeout)
+        with closing(twin), suppress(RejectedError):
             twin.await_ready(timeout)
             return True
         return False
 
     def load(self, library: Path) -> None:
-        slot = self._slots[self.programs]
-        with os.fdopen(slot, "wb", closefd=False) as file:
-            file.write(library.read_bytes())
         with self._thawed():
-            self._ask(f"load /proc/self/fd/{slot}", "loaded", "loading")
+            self.process.send_program(library)
+            self._receive("loaded", "loading")
         self.programs += 1
 
     def run(self, case: Case, keys: Sequence[int], delay_microseconds: int = 0) -> Round:
@@ -155,9 +132,6 @@ class Worker:
     def close(self) -> None:
         self.process.close()
         self._large.clear()
-        for descriptor in (self._replies, self._memory, *self._slots):
-            os.close(descriptor)
-        self._folder.cleanup()
 
     def _open(self, case: Case) -> tuple[int, list[Tensors]]:
         number = next(self._ids)
@@ -168,8 +142,8 @@ class Worker:
         return self._opened[case]
 
     def _map(self, reply: dict[str, Any], step: int) -> Tensors:
-        size = os.fstat(self._memory).st_size
-        memory = mmap.mmap(self._memory, size, prot=mmap.PROT_READ) if size else b""
+        size = os.fstat(self.process.memory).st_size
+        memory = mmap.mmap(self.process.memory, size, prot=mmap.PROT_READ) if size else b""
 
         def tensor(entry: dict[str, Any]) -> Tensor:
             dtype = np.dtype(STORAGE[entry["type"]])
@@ -194,13 +168,17 @@ class Worker:
             self.process.signal(signal.SIGSTOP)
 
     def _ask(self, order: str, event: str, doing: str) -> dict[str, Any]:
-        assert self.process.popen.stdin is not None
-        with suppress(BrokenPipeError):  # the reply's absence says why
-            self.process.popen.stdin.write(os.fsencode(order) + b"\n")
+        self.process.send(order)
         return self._receive(event, doing)
 
     def _receive(self, event: str, doing: str, timeout: float | None = None) -> dict[str, Any]:
-        reply: dict[str, Any] = json.loads(self._read_line(doing, timeout or self._timeout))
+        seconds = timeout or self._timeout
+        try:
+            reply: dict[str, Any] = self.process.receive(seconds)
+        except TimeoutError:
+            raise self._rejection("hang", f"{doing} did not finish in {seconds:g} s") from None
+        except EndedError as ending:
+            raise self._rejection("crash", f"{ending} during {doing}") from None
         if reply["event"] == "error":
             raise self._rejection("crash", f"{doing} failed: {reply['message']}")
         if reply["event"] == "refused":
@@ -208,25 +186,6 @@ class Worker:
         if reply["event"] != event:
             raise ValueError(f"'{reply['event']}' in place of '{event}'")
         return reply
-
-    def _read_line(self, doing: str, timeout: float) -> bytes:
-        deadline = time.monotonic() + timeout
-        poll = select.poll()
-        poll.register(self._replies, select.POLLIN)
-        while b"\n" not in self._unread:
-            if not poll.poll(max(0, deadline - time.monotonic()) * 1000):
-                raise self._rejection("hang", f"{doing} did not finish in {timeout:g} s")
-            if not (data := os.read(self._replies, 1 << 16)):
-                with suppress(subprocess.TimeoutExpired):  # a sandbox has yet to say how it ended
-                    self.process.popen.wait(_ENDING_SECONDS)
-                self.process.kill()
-                ending = describe_exit(self.process.wait())
-                raise self._rejection("crash", f"the process {ending} during {doing}")
-            self._unread += data
-            if len(self._unread) > _MAX_REPLY_BYTES:
-                raise ValueError("too long")
-        line, _, self._unread = self._unread.partition(b"\n")
-        return line
 
     def _rejection(self, kind: str, message: str) -> RejectedError:
         self.process.kill()

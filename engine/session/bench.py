@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 from engine.agent.founding import by_rule
 from engine.errors import CucoError, MachineError
 from engine.evaluate.checks import SeedError
+from engine.evaluate.provisional import is_provisional
 from engine.evaluate.results import Finding, Limit, MeasurementKey, Outcome, RejectedError
 from engine.evaluate.target import Target
 from engine.fastpath.rewrite import Conversion
@@ -143,7 +144,7 @@ class Bench:
         with store.transaction():
             before, candidates = store.progress().key, store.candidates()
             store.set_key(key, self._evaluator.target.lacking)
-            if key == before:
+            if key == before or is_provisional(before):
                 return
             founded = store.setup.config.search.islands
             fit = standings.fit_islands(candidates, store.controls().islands, founded)

@@ -13,12 +13,12 @@ from engine.evaluate.process import OWNER, kill_marked
 
 
 @contextmanager
-def guarded() -> Iterator[None]:
+def guarded(*folders: Path) -> Iterator[None]:
     """However the block ends, `kill -9` included, no program that it started and none of its
-    temporary files are left."""
+    temporary files are left, nor any of `folders`."""
     usual = tempfile.tempdir
     scratch = str(Path(tempfile.gettempdir(), f"cuco-engine-{secrets.token_hex(6)}"))
-    command = [sys.executable, "-P", "-m", __name__, OWNER, scratch]
+    command = [sys.executable, "-P", "-m", __name__, OWNER, scratch, *map(str, folders)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
         Path(scratch).mkdir(0o700)  # only now is there someone to remove it
         tempfile.tempdir = scratch
@@ -31,4 +31,5 @@ def guarded() -> Iterator[None]:
 if __name__ == "__main__":
     sys.stdin.buffer.read()  # returns when the engine's end of the pipe closes
     kill_marked(sys.argv[1])
-    shutil.rmtree(sys.argv[2], ignore_errors=True)
+    for folder in sys.argv[2:]:
+        shutil.rmtree(folder, ignore_errors=True)

@@ -8,6 +8,7 @@ from engine.agent.outage import is_long_outage, pause
 from engine.agent.replies import Reader
 from engine.agent.requests import request_calls
 from engine.config import Review
+from engine.evaluate.provisional import is_provisional
 from engine.propose.coverage import cautious_directive
 from engine.propose.lowering import lower
 from engine.search import bandit
@@ -36,7 +37,10 @@ class Planner:
             self._reader.read_replies()
             hand_over_drafts(self._store)
             self._outlast_outage()
-            self._add_baselines()
+            self._add_seed()
+            if is_provisional(self._store.progress().key):
+                return  # what is legal is not known yet
+            self._add_generation_zero()
             reconcile(self._store)
             self._rules.write_code()
             while self._has_room() and self._propose():
@@ -73,12 +77,15 @@ class Planner:
                 text = f"#{leader.id} migrated from island {index} to island {target}"
                 self._store.journal.report("migration", text, leader.id)
 
-    def _add_baselines(self) -> None:
+    def _add_seed(self) -> None:
         store, seed = self._store, self._seed
         if not store.candidates():
             store.add(
                 Draft(Origin.SEED, stated_directive(seed), "The workload as given.", source=seed)
             )
+
+    def _add_generation_zero(self) -> None:
+        store, seed = self._store, self._seed
         candidates = store.candidates()
         cautious = cautious_directive(store.progress().lacking, store.setup.pins)
         if not cautious or not self._is_in_budget(candidates):

@@ -12,6 +12,8 @@ from engine.config import Config, load_config
 from engine.errors import InputError
 from engine.evaluate import choose
 from engine.evaluate.placing import Placing
+from engine.evaluate.provisional import provisional_key
+from engine.evaluate.results import MeasurementKey
 from engine.fastpath.mark import mark
 from engine.propose.coverage import check_space
 from engine.session.base import choose_base
@@ -50,9 +52,7 @@ def new_session(project: Project, request: Request) -> Iterator[tuple[Store, Eng
             "Put what may change between `// EVOLVE-BLOCK-START` and `// EVOLVE-BLOCK-END`.",
         )
     setup = _describe(project, repo, request)
-    options = request.placing, request.config.measure, project.cache, request.seed
-    with closing(choose.open_cascade(workload, *options)) as cascade:
-        key, lacking = cascade.key, cascade.target.lacking
+    key, lacking = _survey(project, request)
     _check_pins(lacking, request)
     # Resumed where the GPU is missing, a measured session must not turn into a modelled one.
     setup = replace(setup, placing=_anchored(replace(request.placing, target=key.target)))
@@ -66,6 +66,15 @@ def new_session(project: Project, request: Request) -> Iterator[tuple[Store, Eng
         Planner(store, workload).plan()
         project.announce(store)
         yield store, lock
+
+
+def _survey(project: Project, request: Request) -> tuple[MeasurementKey, Lacking]:
+    """A queue is for the engine to wait in."""
+    if key := provisional_key(request.workload, request.placing):
+        return key, {}
+    options = request.placing, request.config.measure, project.cache, request.seed
+    with closing(choose.open_cascade(request.workload, *options)) as cascade:
+        return cascade.key, cascade.target.lacking
 
 
 def _check_pins(lacking: Lacking, request: Request) -> None:

@@ -1,0 +1,1 @@
+"""Runs the harness as one process for each rank, on the hosts that a launcher gives."""
