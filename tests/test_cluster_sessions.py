@@ -1,0 +1,140 @@
+"""Whole sessions under a real Slurm and real mpirun, on the table's times."""
+
+import sys
+
+import psutil
+import pytest
+
+from tests.conftest import until
+from tests.launching import needs_mpirun, running_in
+from tests.sessions import session_fixture  # noqa: F401
+
+SLURM = "--launcher", "slurm"
+
+
+@pytest.fixture(autouse=True)
+def launched(pace, monkeypatch):
+    engine = sys.executable, "-P", "-m", "tests.launched_engine"
+    monkeypatch.setattr("engine.session.lifecycle.ENGINE", engine)
+    monkeypatch.setattr("engine.evaluate.provisional.find_toolchain", lambda: "no tools")
+
+
+def ranks(session):
+    """Those in which an evaluation hangs. A shell's forks look like it for a moment."""
+    shells = running_in(session.pace.folder, "sh")
+    try:
+        return {each.pid for each in shells if each.parent() not in shells}
+    except psutil.NoSuchProcess:
+        return ranks(session)
+
+
+def hold(session, *options):
+    """Returns the candidate that is in hand."""
+    session.pace.allow(1)
+    session.start(*options, candidates=4)
+    until(lambda: len(ranks(session)) == 2)
+    return session.ids("running")[0]
+
+
+def queued(session):
+    """Returns the job's id."""
+    until(lambda: (session.progress().activity or "").endswith(("(Resources)", "(Priority)")))
+    status = session.status()
+    [job] = status["jobs"]
+    assert status["activity"].startswith(f"waiting for Slurm job {job['id']} (")
+    assert (status["state"], job["state"], job["slot"]) == ("running", "PENDING", 0)
+    return job["id"]
+
+
+def has_all_results(session):
+    statuses = [each["status"] for each in session.finish()]
+    return len(statuses) == 4 and set(statuses) <= {"verified", "failed"}
+
+
+def test_a_queued_job_is_cancelled_by_stop_and_found_again_after_a_kill(session, slurm):
+    other = slurm.fill()
+    session.start(*SLURM, "--timeout", 0.01, candidates=4)
+    first = queued(session)
+    assert first in session("status")
+    session("stop")
+    assert [*slurm.jobs()] == [other] and session.status()["jobs"] == []
+
+    session("resume", "--detach")
+    second = queued(session)
+    session.kill()
+    session("resume", "--detach")
+    assert queued(session) == second != first
+    assert slurm.jobs() == {other: "RUNNING", second: "PENDING"}
+
+    slurm("scancel", other)
+    assert has_all_results(session) and not slurm.jobs()
+    assert not any("Slurm" in each for each in session.log("warning"))
+
+
+def test_a_veto_ends_the_step_and_keeps_the_job_and_a_pause_gives_it_back(session, slurm):
+    number = hold(session, *SLURM)
+    jobs, [step], before = slurm.jobs(), slurm.steps(), ranks(session)
+    assert "Slurm" not in session.progress().activity
+    session("veto", number)
+    until(lambda: (steps := slurm.steps()) and step not in steps)
+    assert slurm.jobs() == jobs and not ranks(session) & before
+    session("pause")
+    assert not slurm.jobs()
+    until(lambda: not ranks(session))
+
+
+def test_a_preempted_candidate_is_tried_again_in_a_new_job(session, slurm):
+    number = hold(session, *SLURM)
+    [first], urgent = slurm.jobs(), slurm.fill("urgent")
+    assert queued(session) != first
+    lost = f"Slurm job {first} was pre-empted. #{number} goes back to the queue"
+    assert session.log("warning") == [lost]
+    slurm("scancel", urgent)
+    assert has_all_results(session) and session.candidate(number).status == "verified"
+
+
+def test_a_killed_engine_leaves_no_step_and_its_job_is_resumed_or_stopped(session, slurm):
+    hold(session, *SLURM)
+    jobs = slurm.jobs()
+    session.kill()
+    until(lambda: not ranks(session) and not slurm.steps())
+    session("resume", "--detach")
+    until(lambda: ranks(session))
+    session.kill()
+    assert slurm.jobs() == jobs and [each["id"] for each in session.status()["jobs"]] == [*jobs]
+    session("stop")
+    assert not slurm.jobs()
+
+
+def test_jobs_that_are_lost_in_a_row_pause_the_session(session, slurm):
+    other = slurm.fill()
+    session.start(*SLURM)
+
+    def cancel_ours():
+        for job in slurm.jobs().keys() - {other}:
+            slurm("scancel", job)
+        return not session.progress().state.is_live
+
+    until(cancel_ours)
+    session.reach("paused")
+    assert "jobs in a row were lost" in session.status()["reason"]
+    assert [*slurm.jobs()] == [other] and not session.ids("failed")
+
+
+def test_each_slot_has_a_job_and_one_in_the_queue_holds_up_no_other(session, slurm, repo):
+    (repo / ".cuco").mkdir()
+    (repo / ".cuco/config.toml").write_text('[cluster]\nlauncher = "slurm"\ngpus_per_node = 5\n')
+    hold(session, "--parallel", 2)
+    until(lambda: "waiting for Slurm job" in session.progress().activity)
+    assert "evaluating #" in session.progress().activity
+    assert sorted(each["state"] for each in session.status()["jobs"]) == ["PENDING", "RUNNING"]
+    assert has_all_results(session) and not slurm.jobs()
+
+
+@needs_mpirun
+def test_a_killed_engine_leaves_neither_mpirun_nor_a_rank(session):
+    hold(session, "--launcher", "mpirun")
+    assert running_in(session.pace.folder, "mpirun")
+    session.kill()
+    until(lambda: not ranks(session) and not running_in(session.pace.folder, "mpirun"))
+    assert has_all_results(session)
