@@ -1,6 +1,6 @@
-"""A real Slurm of one node, in namespaces of its own, which nothing else can reach.
+"""A real Slurm, in namespaces of its own, which nothing else can reach.
 
-The `slurm` fixture moves the test, and so all that it starts, onto that node's network.
+The `slurm` fixture has one node. It moves the test, and so all that it starts, onto its network.
 """
 
 import ctypes
@@ -24,9 +24,10 @@ SlurmctldHost=localhost
 SlurmUser=root
 AuthInfo=socket={folder}/munge.socket
 StateSaveLocation={folder}/state
-SlurmdSpoolDir={folder}/spool
+SlurmdSpoolDir={folder}/spool/%n
+TmpFS={folder}/spool/%n
 SlurmctldPidFile={folder}/slurmctld.pid
-SlurmdPidFile={folder}/slurmd.pid
+SlurmdPidFile={folder}/slurmd-%n.pid
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
@@ -38,10 +39,10 @@ PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
 KillWait=2
 GresTypes=gpu
-NodeName=localhost CPUs=64 Gres=gpu:{gpus}
-PartitionName=usual Nodes=localhost Default=YES PriorityTier=1
-PartitionName=gentle Nodes=localhost PriorityTier=1 GraceTime=60
-PartitionName=urgent Nodes=localhost PriorityTier=2
+{nodes}
+PartitionName=usual Nodes=ALL Default=YES PriorityTier=1
+PartitionName=gentle Nodes=ALL PriorityTier=1 GraceTime=60
+PartitionName=urgent Nodes=ALL PriorityTier=2
 """
 # Names do not resolve on a network whose only address is 127.0.0.1. When the shell's input closes,
 # however the tests ended, its namespace takes every daemon and job with it.
@@ -54,7 +55,7 @@ munged -F -f --socket=$PWD/munge.socket --key-file=$PWD/munge.key --pid-file=$PW
   --seed-file=$PWD/munge.seed &
 while [ ! -S munge.socket ]; do kill -0 $!; sleep 0.05; done
 slurmctld -D &
-slurmd -D -N localhost &
+for node; do slurmd -D -N $node & done
 touch booted
 read -r _
 """
@@ -84,14 +85,11 @@ class Slurm:
         options = "--parsable", "--exclusive", f"--partition={partition}", "--output=/dev/null"
         return self("sbatch", *options, "--wrap=sleep 600")
 
-    def allocate(self, monkeypatch, tasks):
+    def allocate(self, monkeypatch, gpus, nodes=1):
         """From now on the test is as if in a shell that salloc has started."""
-        shown = "--no-shell", f"--ntasks={tasks}", f"--gres=gpu:{tasks}", "--job-name=mine"
-        self("salloc", *shown)
+        self("salloc", "--no-shell", f"--nodes={nodes}", f"--gres=gpu:{gpus}", "--job-name=mine")
         job = self("squeue", "--noheader", "--name=mine", "--states=RUNNING", "--format=%i")
         monkeypatch.setenv("SLURM_JOB_ID", job)
-        monkeypatch.setenv("SLURM_JOB_NODELIST", "localhost")
-        monkeypatch.setenv("SLURM_TASKS_PER_NODE", str(tasks))
         return job
 
     @contextmanager
@@ -120,13 +118,17 @@ def _why_not():
     return tried.returncode and f"Slurm cannot have namespaces here: {tried.stderr.strip()}"
 
 
-def _configure(folder):
-    for name in ("state", "spool"):
-        (folder / name).mkdir()
+def _configure(folder, names):
+    for name in ("state", *(f"spool/{each}" for each in names)):
+        (folder / name).mkdir(parents=True)
+    nodes = "\n".join(
+        f"NodeName={name} NodeHostname=localhost Port={port} CPUs=64 Gres=gpu:{GPUS}"
+        for port, name in enumerate(names, 7001)
+    )
     for number in range(GPUS):
         (folder / f"gpu{number}").symlink_to(os.devnull)
     (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-{GPUS - 1}]\n")
-    (folder / "slurm.conf").write_text(_CONF.format(folder=folder, gpus=GPUS))
+    (folder / "slurm.conf").write_text(_CONF.format(folder=folder, nodes=nodes))
     (folder / "munge.key").write_bytes(os.urandom(128))
     (folder / "munge.key").chmod(0o600)
 
@@ -138,26 +140,33 @@ def _wait_until_up(cluster, node, folder):
         if (folder / "booted").exists():
             with cluster.entered():
                 said = subprocess.run(["sinfo", "--noheader", "--format=%t"], capture_output=True)
-            if said.stdout.strip() == b"idle":
+            if set(said.stdout.split()) == {b"idle"}:
                 return
     pytest.fail(f"Slurm did not start:\n{(folder / 'log').read_text()}")
 
 
-@pytest.fixture(scope="session")
-def slurm_node():
+@contextmanager
+def started(*names):
+    """Each node has a daemon of its own, but all are this machine."""
     if reason := _why_not():
         pytest.skip(reason)
     with ExitStack() as stack:
         # Not under pytest's folder, whose name may be too long for a socket.
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm-")))
-        _configure(folder)
+        _configure(folder, names)
         log = stack.enter_context((folder / "log").open("w"))
         env = {"PATH": _PATH, "SLURM_CONF": str(folder / "slurm.conf")}
         streams = {"stdin": subprocess.PIPE, "stdout": log, "stderr": log}
-        boot = [*_UNSHARE, "sh", "-c", _BOOT]
+        boot = [*_UNSHARE, "sh", "-c", _BOOT, "sh", *names]
         node = stack.enter_context(subprocess.Popen(boot, cwd=folder, env=env, **streams))
         cluster = Slurm(folder, node.pid)
         _wait_until_up(cluster, node, folder)
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def slurm_node():
+    with started("localhost") as cluster:
         yield cluster
 
 

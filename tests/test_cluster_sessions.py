@@ -123,11 +123,15 @@ def test_jobs_that_are_lost_in_a_row_pause_the_session(session, slurm):
 
 def test_each_slot_has_a_job_and_one_in_the_queue_holds_up_no_other(session, slurm, repo):
     (repo / ".cuco").mkdir()
-    (repo / ".cuco/config.toml").write_text('[cluster]\nlauncher = "slurm"\ngpus_per_node = 5\n')
+    (repo / ".cuco/config.toml").write_text(
+        '[cluster]\nlauncher = "slurm"\ngpus_per_node = 5\ngrace = 30'
+    )
     hold(session, "--parallel", 2)
     until(lambda: "waiting for Slurm job" in session.progress().activity)
     assert "evaluating #" in session.progress().activity
     assert sorted(each["state"] for each in session.status()["jobs"]) == ["PENDING", "RUNNING"]
+    first = {path: path.stat().st_mtime_ns for path in repo.glob(".cuco/sessions/s/jobs/*.lease")}
+    until(lambda: sum(path.stat().st_mtime_ns > then for path, then in first.items()) == 2)
     assert has_all_results(session) and not slurm.jobs()
 
 

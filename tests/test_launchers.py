@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -14,6 +15,7 @@ from engine.launch.hostfile import read_hostfile
 from engine.launch.ranks import RANK_IN_SHELL as RANK
 from tests.conftest import ROOT, until
 from tests.launching import launching_fixture, needs_mpirun  # noqa: F401
+from tests.slurm import started
 
 SUM = r"""
 #include <mpi.h>
@@ -88,6 +90,11 @@ def test_ranks_are_bound_to_no_core_unless_the_user_asks(launching):
 
 
 @needs_mpirun
+def test_mpirun_starts_on_a_machine_with_no_network(slurm, launching):
+    assert launching.said(launching.open("mpirun"), f"echo say {RANK}") == ["0", "1"]
+
+
+@needs_mpirun
 def test_a_hostfile_is_shared_out_between_slots(launching):
     """In place of ssh, a script starts each host's daemon here."""
     ssh = launching.folder.parent / "remote-shell"
@@ -117,6 +124,33 @@ def test_an_allocation_is_shared_out_between_slots(slurm, launching, monkeypatch
     assert said == [["0 1,2", "1 1,2"], ["0 3,4", "1 3,4"]]
     with pytest.raises(InputError, match="3 evaluations of 2 ranks need 6 slots, but Slurm job"):
         launching.open("srun", parallel=3)
+    shared = launching.open("srun", slot=2, parallel=3, target="shared-gpu")
+    assert launching.said(shared, GPUS) == ["0 3", "1 3"]
+
+
+def test_ranks_fill_one_node_after_another(launching, monkeypatch):
+    script = f"{GPUS} $SLURM_LOCALID $SLURMD_NODENAME"
+    with started("a", "b") as cluster, cluster.entered():
+        with closing(launching.open("slurm", ranks=4, ranks_per_node=2)) as job:
+            said = launching.said(job, script, ranks=4)
+        assert said == ["0 0,1 0 a", "1 0,1 1 a", "2 0,1 0 b", "3 0,1 1 b"]
+        until(lambda: not cluster("squeue", "--noheader"))
+        cluster.allocate(monkeypatch, 3, nodes=2)
+        astride = launching.open("srun", slot=1, parallel=3)
+        assert launching.said(astride, script) == ["0 2 0 a", "1 0 0 b"]
+
+
+@pytest.mark.parametrize("asked", ["--ntasks=1 --gres=gpu:2", "--ntasks=2"])
+def test_srun_works_from_a_shell_that_is_itself_a_step(slurm, launching, asked):
+    inside = f"""
+from pathlib import Path
+from tests.launching import ExitStack, Launching
+with ExitStack() as stack:
+    launching = Launching(Path.cwd(), stack)
+    print(*launching.said(launching.open("srun"), "echo say $SLURM_PROCID"))
+"""
+    shell = f"--chdir={ROOT}", "--output=0", sys.executable, "-c", inside
+    assert slurm("srun", *asked.split(), *shell) == "0 1"
 
 
 def test_a_hostfile_is_read_as_people_write_it(launching, tmp_path):

@@ -38,14 +38,27 @@ class Mpirun(Launcher):
     def _for_open_mpi(self, variables: list[str]) -> list[str]:
         # It counts cores, where we count GPUs.
         options = ["--oversubscribe", *(["--allow-run-as-root"] if os.geteuid() == 0 else [])]
-        # Bound to one core, a rank would take turns with NCCL's proxy thread.
-        if not any(word.lstrip("-").startswith("bind-to") for word in self._cluster.args):
-            options += ["--bind-to", "none"]
+        # Bound to one core, a rank would take turns with NCCL's proxy thread. And a host's ranks
+        # must be consecutive.
+        for option, value in (("bind-to", "none"), ("map-by", "slot")):
+            if not any(word.lstrip("-").startswith(option) for word in self._cluster.args):
+                options += [f"--{option}", value]
         return [*options, *(word for name in variables for word in ("-x", name))]
 
     def _environment(self) -> dict[str, str]:
         # Else it waits a second between the signals with which it ends the ranks.
-        return {"OMPI_MCA_odls_base_sigkill_timeout": "0"} | inherited(_FOR_MPIRUN)
+        env = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}
+        if _is_offline():  # as in a container with no network, where Open MPI 4 would not start
+            env["OMPI_MCA_oob_tcp_if_include"] = "lo"
+        return env | inherited(_FOR_MPIRUN)
+
+
+def _is_offline() -> bool:
+    try:
+        routes = Path("/proc/net/route").read_text().splitlines()[1:]
+    except OSError:
+        return False
+    return all(route.startswith("lo\t") for route in routes)
 
 
 @cache

@@ -14,6 +14,8 @@ from engine.launch.squeue import INSTALL, Job, SlurmError, ask, find_job
 
 # The rest of Slurm's variables describe the step that we may be in, and srun would obey them.
 _FOR_SRUN = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_MPI_TYPE", "PMIX_MCA_*", "OMPI_MCA_*")
+_SHARE = re.compile(r"^\s+Nodes=(\S+) CPU_IDs=.* GRES=(.*)$", re.MULTILINE)
+_GPUS = re.compile(r"\bgpu(?::[^:,(]+)?:(\d+)(?=[(,]|$)")  # as in gpu:h100:4(IDX:0-3)
 
 
 class Steps(Launcher):
@@ -43,9 +45,12 @@ class Steps(Launcher):
 
     def _hosts(self, ranks: int) -> list[str]:
         hosts = [seat.host for seat in islice(cycle(self._seats), ranks)]
+        if not hosts:
+            return []
+        # An allocation may have fewer tasks and cores than GPUs.
         if len(set(hosts)) == 1:
-            return ["--nodes=1", f"--nodelist={hosts[0]}"]
-        return [f"--nodelist={','.join(hosts)}", "--distribution=arbitrary"] if hosts else []
+            return ["--overcommit", f"--nodelist={hosts[0]}", "--nodes=1"]
+        return ["--overcommit", f"--nodelist={','.join(hosts)}", "--distribution=arbitrary"]
 
     @cached_property
     def _mpi(self) -> list[str]:
@@ -72,15 +77,21 @@ class Srun(Steps):
             )
         super().__init__(placing)
         self._job = job
-        remedy = "Ask Slurm for a task for each GPU, with --ntasks-per-node."
-        self._seats = take_seats(_own_slots(), placing, f"Slurm job {job}", remedy)
+        self.check()
+        remedy = "Ask Slurm for a GPU for each rank, or lower --ranks or --parallel."
+        self._seats = take_seats(_slots_of(job), placing, f"Slurm job {job}", remedy)
 
     def acquire(self) -> None:
         self.check()
 
 
-def _own_slots() -> dict[str, int]:
-    hosts = ask("scontrol", "show", "hostnames", os.environ.get("SLURM_JOB_NODELIST", "")).split()
+def _slots_of(job: str) -> dict[str, int]:
+    """Each host's GPUs, or its tasks where Slurm does not count GPUs."""
+    hosts, gpus = [], {}
+    for names, gres in _SHARE.findall(ask("scontrol", "show", "job", "--details", job)):
+        hosts += (some := ask("scontrol", "show", "hostnames", names).split())
+        if count := sum(map(int, _GPUS.findall(gres))):
+            gpus |= dict.fromkeys(some, count)
     runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", os.environ.get("SLURM_TASKS_PER_NODE", ""))
-    counts = [int(count) for count, times in runs for _ in range(int(times or 1))]
-    return dict(zip(hosts, counts, strict=False))
+    tasks = [int(count) for count, times in runs for _ in range(int(times or 1))]
+    return gpus or dict(zip(hosts, tasks, strict=False))
