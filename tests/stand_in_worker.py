@@ -72,9 +72,7 @@ def load(path):
         ctypes.CDLL(path)
 
 
-def misbehave():
-    if own_rank not in (None, 1):  # as processes, one rank is at fault and the rest are fine
-        return
+def use_too_much():
     while behaviour == "prints":
         print("on and on " * 1000)
     if behaviour == "writes":
@@ -90,6 +88,12 @@ def misbehave():
             with Path(f"/dev/shm/hoard-{number}").open("wb") as file:
                 file.truncate(100 << 20)
         time.sleep(600)
+
+
+def misbehave():
+    if own_rank not in (None, 1):  # as processes, one rank is at fault and the rest are fine
+        return
+    use_too_much()
     if behaviour == "exits":
         os._exit(1)
     if behaviour == "hang":

@@ -31,7 +31,7 @@ from engine.evaluate.statistics import measurement, summarise
 from engine.evaluate.stopwatch import Stopwatch
 from engine.evaluate.target import Target
 from engine.evaluate.worker import Case, Worker
-from engine.ranks.crew import Crew
+from engine.ranks.hosts import Hosts
 from engine.space.directive import Backend
 from engine.space.readback import backends_lacked
 from engine.workload.load import Workload
@@ -52,10 +52,10 @@ class Cascade:
         builder: Builder,
         settings: MeasureSettings,
         races: RaceCheck | None = None,
-        crew: Crew | None = None,
+        hosts: Hosts | None = None,
     ) -> None:
-        """With a crew, each rank is a process on one of its hosts. Otherwise they are threads."""
-        self._crew = crew
+        """With `hosts`, each rank is a process on one of them. Otherwise they are threads."""
+        self._hosts = hosts
         self._races, self.stopwatch = races, Stopwatch()
         self._seed_is_unchecked = False
         self.workload, self.target = workload, target
@@ -74,18 +74,18 @@ class Cascade:
         self._checks = unseen_cases(workload, target)
         self._folder = tempfile.TemporaryDirectory(prefix="cuco-")
         self._harness = builder.harness()
-        self._plugin = builder.plugin() if target.shared and not crew else None
+        self._plugin = builder.plugin() if target.shared and not hosts else None
         cards = [gpu.uuid for gpu in target.gpus]
         self.pool = WorkerPool(
-            self._start_worker, cards, _SPARE_WORKERS, crew.holding if crew else None
+            self._start_worker, cards, _SPARE_WORKERS, hosts.holding if hosts else None
         )
         self._baseline: Worker | None = None
         self._reusable: Worker | None = None
 
     def close(self) -> None:
         self.pool.close()
-        if self._crew:
-            self._crew.close()
+        if self._hosts:
+            self._hosts.close()
         self._builder.close()
         if self._races:
             self._races.close()
@@ -379,8 +379,8 @@ class Cascade:
             env["CUCO_CUBLAS_LT"] = self._builder.toolchain.cublas.companions[0]
         ranks = sorted({case.ranks for case in (self.case, *self._checks)})
         harness, timeout = self._harness.result(), self._settings.timeout
-        if self._crew:
-            return Worker(self._crew.start(harness, ranks, env, _PROGRAMS_PER_WORKER), timeout)
+        if self._hosts:
+            return Worker(self._hosts.start(harness, ranks, env, _PROGRAMS_PER_WORKER), timeout)
         arguments = ["shared" if self.target.shared else "separate", *map(str, ranks)]
         folder = Path(self._folder.name)
         return Worker(Harness([harness], arguments, env, folder, _PROGRAMS_PER_WORKER), timeout)

@@ -16,7 +16,7 @@ from engine.evaluate.gpus import find_gpus, has_gpu
 from engine.evaluate.placing import Placing
 from engine.evaluate.target import choose_target
 from engine.evaluate.toolchain import find_toolchain
-from engine.ranks.crew import Crew
+from engine.ranks.hosts import Hosts
 from engine.workload.load import Workload
 
 AnyCascade = Cascade | EmulatedCascade
@@ -53,14 +53,14 @@ def open_gpu_cascade(
     """
     toolchain = find_toolchain()
     with ExitStack() as stack:
-        crew, races = None, None
+        hosts, races = None, None
         if placing.cluster.launcher != "threads":
-            crew = stack.enter_context(closing(Crew(placing, toolchain.nccl, cache().resolve())))
-        target = crew.target if crew else choose_target(placing, find_gpus(), toolchain.nccl)
+            hosts = stack.enter_context(closing(Hosts(placing, toolchain.nccl, cache().resolve())))
+        target = hosts.target if hosts else choose_target(placing, find_gpus(), toolchain.nccl)
         if race_seed is not None:
             layout, limits = Layout(target.ranks, target.nodes), Limits(settings.timeout)
             races = RaceCheck(Toolkit(default_cache()), workload, layout, race_seed, limits)
         builder = Builder(toolchain, target.gpus[0].arch, cache())
-        cascade = Cascade(workload, target, builder, settings, races, crew)
+        cascade = Cascade(workload, target, builder, settings, races, hosts)
         stack.pop_all()
     return cascade

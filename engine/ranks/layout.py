@@ -8,6 +8,7 @@ from typing import NamedTuple
 from engine.errors import InputError
 from engine.evaluate.gpus import Gpu
 from engine.evaluate.placing import Placing
+from engine.evaluate.shares import share_of
 from engine.evaluate.target import Target, choose_target, separate_lacking
 from engine.evaluate.toolchain import Library
 from engine.space.directive import Backend
@@ -54,7 +55,7 @@ def lay_out(
             f"no GPU is left for rank {len(cards)} on {site.host}, where it sees {len(site.gpus)}",
             f"{_SLOTS} Or use --target shared-gpu.",
         )
-    if hosts > 1 or placing.cluster.parallel > 1 or not are_peers(placing.ranks - 1, cards):
+    if hosts > 1 or not are_peers(placing.ranks - 1, cards):
         cards = cards[: placing.ranks]
     if len(kinds := sorted({card.arch for card in cards[: placing.ranks]})) > 1:
         raise InputError(f"the ranks' GPUs are {' and '.join(kinds)}", "Choose GPUs of one kind.")
@@ -93,12 +94,7 @@ def _deal(placing: Placing, sites: Sequence[Site]) -> list[Gpu]:
 
 
 def _own(placing: Placing, site: Site) -> list[Gpu]:
-    """A hostfile or Slurm keeps parallel evaluations apart. Without them, all see every card."""
-    cluster = placing.cluster
-    if cluster.launcher != "mpirun" or cluster.hostfile or cluster.parallel == 1:
-        return site.gpus
-    width = 1 if placing.target == "shared-gpu" else placing.ranks
-    return site.gpus[placing.slot * width :][:width]
+    return share_of(site.gpus, placing, placing.ranks if placing.target == "gpu" else 1)
 
 
 def _shared(placing: Placing, site: Site, hosts: int, nccl: Library) -> Target:
@@ -107,11 +103,7 @@ def _shared(placing: Placing, site: Site, hosts: int, nccl: Library) -> Target:
             f"shared-gpu is one card, but the ranks fell on {hosts} hosts", "Use --target gpu."
         )
     alone = Placing("shared-gpu", placing.link, placing.ranks)
-    if not (own := _own(replace(placing, target="shared-gpu"), site)):
-        raise InputError(
-            f"{site.host} has no GPU left for evaluation {placing.slot + 1}", "Lower --parallel."
-        )
-    target = choose_target(alone, own, nccl)
+    target = choose_target(alone, _own(placing, site), nccl)
     reason = "on a shared GPU, GIN needs the ranks to be threads of one process"
     lacking = {**target.lacking, Backend.GIN: reason, Backend.HYBRID: reason}
     return replace(target, lacking=lacking, launcher=placing.cluster.launcher)

@@ -19,7 +19,7 @@ from engine.ranks.relays import Relays
 from engine.ranks.wire import Message, Wire
 
 
-class Crew:
+class Hosts:
     """The launcher runs once. Each worker's processes are started by the relays, so a worker costs
     no job step, and a candidate that crashes takes no launcher down with it."""
 
