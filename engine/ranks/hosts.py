@@ -40,7 +40,8 @@ class Hosts:
         self, harness: Path, worlds: Sequence[int], env: Mapping[str, str], most_programs: int
     ) -> Joined:
         """`worlds` are the rank counts that it can run, in rising order."""
-        env = inherited(self._forward) | dict(env)
+        # NCCL's health service would open a port, and take a frozen rank for a dead one.
+        env = {"NCCL_RAS_ENABLE": "0"} | inherited(self._forward) | dict(env)
         if self.target.nodes == 1:
             env = {"NCCL_SOCKET_IFNAME": "lo"} | env
         env.pop("NCCL_COMM_ID", None)  # several workers live at once, and cannot share a port

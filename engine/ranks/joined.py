@@ -104,7 +104,9 @@ class Joined:
     def close(self) -> None:
         self.kill()
         for wire in self._wires:
-            wire.hang_up()
+            if not self._relays.is_lost:
+                wire.hang_up()
+            wire.close()
         self._instances.clear()
         os.close(self.memory)
 

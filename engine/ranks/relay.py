@@ -26,6 +26,7 @@ from engine.session.guard import guarded
 def main() -> None:
     """Its argument is a private file, which has the engine's address and its token."""
     invitation = json.loads(Path(sys.argv[1]).read_text())
+    os.chdir(Path(sys.argv[1]).parent)  # the sandbox hides the repository that we are in
     rank = rank_of(os.environ).rank
     shared_memory = Path("/dev/shm", invitation["name"])
 

@@ -32,13 +32,14 @@ class Relays:
     def __init__(self, launcher: Launcher, ranks: int, folder: Path, own_cards: bool) -> None:
         """Every host must see `folder`. With `own_cards`, ranks on this host see only the cards
         that we do. Call `launcher.acquire` first."""
-        self.check = launcher.check
+        self.check, self.is_lost = launcher.check, False
         self._token, self._controls = secrets.token_hex(32), dict[int, Wire]()
         hosts = call_the_roll(launcher, ranks, [folder, Path(sys.executable), _SOURCE])
         address = address_for(hosts)
         # Without the mark, what clears up after a relay is not killed along with the engine.
         relay = ["env", "-u", MARK, sys.executable, "-P", "-m", RELAY]
-        given = inherited(["CUCO_SANDBOX*"]) | {"PYTHONPATH": str(_SOURCE)}
+        modules = [*(each for each in sys.path if each.startswith("/")), str(_SOURCE)]
+        given = inherited(["HOME", "CUCO_SANDBOX*"]) | {"PYTHONPATH": ":".join(modules)}
         with ExitStack() as stack, tempfile.NamedTemporaryFile("w", dir=folder) as invitation:
             self._listener = stack.enter_context(socket.create_server((address, 0), backlog=ranks))
             meeting = {"address": self._listener.getsockname(), "token": self._token}
@@ -82,6 +83,7 @@ class Relays:
         try:
             yield
         except OSError as error:
+            self.is_lost = True
             self._await_launcher()  # for its last words
             self.check()
             cause = f"contact with the ranks' hosts was lost ({error})"

@@ -31,7 +31,8 @@ def tend(wire: Wire, request: Message, shared_memory: Path) -> None:
 def _start(request: Message, shared_memory: Path, stack: ExitStack) -> Harness:
     (program := Path(request["program"])).stat()  # here, the fault is plainly not a candidate's
     shared_memory.mkdir(0o700, exist_ok=True)
-    (folder := shared_memory / request["worker"]).mkdir(exist_ok=True)
+    folder = shared_memory / f"{request['worker']}-{request['first_on_host']}"
+    folder.mkdir(exist_ok=True)
     stack.callback(rmtree, folder, ignore_errors=True)
     gate = os.open(folder / "gate", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
     stack.callback(os.close, gate)

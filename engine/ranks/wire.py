@@ -43,7 +43,7 @@ class Wire:
 
     def hang_up(self) -> None:
         """Returns once the other end has cleared up, and closed its own."""
-        with self.socket, suppress(OSError):
+        with suppress(OSError):
             self.socket.shutdown(socket.SHUT_WR)
             while self.socket.recv(1 << 20):
                 pass
