@@ -12,6 +12,7 @@ from engine.evaluate.provisional import is_provisional
 from engine.evaluate.results import Finding, Limit, MeasurementKey, Outcome, RejectedError
 from engine.evaluate.target import Target
 from engine.fastpath.rewrite import Conversion
+from engine.propose.coverage import check_space
 from engine.propose.lowering import limit_probes
 from engine.session import standings
 from engine.session.forecasts import Forecaster
@@ -205,6 +206,8 @@ class Bench:
         with store.transaction():
             before, candidates = store.progress().key, store.candidates()
             store.set_key(key, self._evaluator.target.lacking)
+            if is_provisional(before):
+                self._check_pins()
             if key == before or is_provisional(before):
                 return
             founded = store.setup.config.search.islands
@@ -218,6 +221,12 @@ class Bench:
             f"this is {key.hardware} with {key.toolchain}, and not {before.hardware} with "
             f"{before.toolchain}. Only what is measured here is ranked, the leaders first"
         )
+
+    def _check_pins(self) -> None:
+        """They were taken on trust while the hardware was unknown."""
+        store, schedule = self._store, self._workload.spec.schedule
+        has_model = bool(store.model_settings().models)
+        check_space(store.progress().lacking, store.controls().rules, 0, has_model, schedule)
 
     def _adopt_seed(self) -> Outcome:
         """Every bench does it, and the first to be done records it."""

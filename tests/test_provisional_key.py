@@ -1,0 +1,41 @@
+"""A session that submits its own job starts before it knows its hardware."""
+
+import pytest
+
+from engine.space.directive import Backend
+from tests.conftest import open_store
+from tests.table import TableCascade
+
+NO_RDMA = dict.fromkeys((Backend.GIN, Backend.HYBRID), "GIN needs an RDMA network card")
+RUN = "run", "moe", "--launcher", "slurm", "--candidates", 3, "--headless"
+
+
+@pytest.fixture
+def before(repo, monkeypatch):
+    """The hardware's name and the count of candidates, each time that a cascade is opened."""
+    found = []
+
+    def open_table(workload, *_):
+        with open_store() as store:
+            found.append((store.progress().key.hardware, len(store.candidates())))
+        return TableCascade(workload, NO_RDMA)
+
+    monkeypatch.setattr("engine.evaluate.choose.open_cascade", open_table)
+    monkeypatch.setattr("engine.evaluate.provisional.find_toolchain", lambda: "no tools")
+    return found
+
+
+def test_nothing_is_proposed_until_the_hardware_is_known(before, cuco, listed):
+    cuco(*RUN)
+    assert before == [("GPUs that Slurm has yet to give", 1)]
+    assert [each["status"] for each in listed()] == ["verified"] * 3
+    assert listed()[1]["directive"]["backend"] == "lsa"
+    with open_store() as store:
+        assert "Slurm" not in store.progress().key.hardware
+
+
+def test_a_pin_that_the_hardware_rules_out_is_refused_then(before, cuco, listed):
+    assert "RDMA" in cuco(*RUN, "--pin", "backend=gin", code=2).stderr
+    cuco("unpin", "backend")
+    cuco("resume", "--headless")
+    assert [each["status"] for each in listed()] == ["verified"] * 3
