@@ -58,6 +58,8 @@ class SlotCascade(TableCascade):
             time.sleep(0.02)
         if self._sees("other-card"):
             self.key = replace(self.key, hardware="Other GPU")
+        if self._signs.is_up("measured"):
+            self.key = replace(self.key, timing="measured (shared GPU)")
         self._note("opens")
 
     def prepare(self, source, is_probe=False):

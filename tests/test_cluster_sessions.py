@@ -131,6 +131,18 @@ def test_each_slot_has_a_job_and_one_in_the_queue_holds_up_no_other(session, slu
     assert has_all_results(session) and not slurm.jobs()
 
 
+def test_a_resume_with_fewer_slots_gives_the_other_jobs_back(session, slurm):
+    slurm.fill()
+    session.start(*SLURM, "--parallel", 2)
+    until(lambda: len(slurm.jobs()) == 3 and all(each["id"] for each in session.status()["jobs"]))
+    kept, spare = (each["id"] for each in session.status()["jobs"])
+    session.kill()
+    session("resume", "--detach", "--parallel", 1)
+    until(lambda: spare not in slurm.jobs())
+    assert kept in slurm.jobs()
+    session("stop")
+
+
 @needs_mpirun
 def test_a_killed_engine_leaves_neither_mpirun_nor_a_rank(session):
     hold(session, "--launcher", "mpirun")

@@ -14,6 +14,8 @@ from tests.conftest import ROOT, until
 from tests.sessions import session_fixture  # noqa: F401
 from tests.slots import Signs, SlotCascade, open_meeting
 
+RELAY = ROOT / "benchmarks/relay"
+
 
 @pytest.fixture
 def signs(pace, monkeypatch):
@@ -206,11 +208,20 @@ def test_slots_wait_for_approval_and_then_take_one_each(session, signs):
     until(lambda: len(session.order()) == 4 and session.progress().state == "waiting")
 
 
+def test_the_clock_surveys_once_for_all_slots(session, signs, emulator, repo, monkeypatch):
+    monkeypatch.setattr("engine.evaluate.choose.open_cascade", SlotCascade)
+    (repo / ".cuco").mkdir()
+    (repo / ".cuco/config.toml").write_text("[search]\nmodelled = 1\nclock_wait = 600\n")
+    signs.put("measured")
+    session.start("--parallel", 2, workload=RELAY, candidates=4, manner="--headless")
+    (survey,) = session.log("clock")
+    assert "modelled 1 options" in survey and session.status()["candidates"] == 4
+
+
 def test_two_overlap_on_the_emulator(session, signs, emulator, monkeypatch):
     monkeypatch.setattr("engine.evaluate.choose.open_cascade", open_meeting)
-    relay = ROOT / "benchmarks/relay"
     session.start(
-        "--parallel", 2, "--target", "emulator", workload=relay, candidates=4, manner="--headless"
+        "--parallel", 2, "--target", "emulator", workload=RELAY, candidates=4, manner="--headless"
     )
     assert signs.is_up("here-0") and signs.is_up("here-1")
     seed, *others = listed = session.listed()

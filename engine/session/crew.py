@@ -18,11 +18,12 @@ _TICK_SECONDS = 0.1
 class Crew:
     def __init__(self, openers: Sequence[Callable[[], Evaluator]], watch: Watch) -> None:
         self._openers, self._watch = openers, watch
+        self._shown: object = None  # kept here, since a job's wait is added to it in the store
 
     def work(self, shop: Shop) -> None:
         """Returns when there is nothing left to do, or raises Interruption. Either way, every
         slot is closed by then, including any that was still waiting for its job."""
-        shift = Shift(shop, self._watch)
+        shift, self._shown = Shift(shop, self._watch), None
         shift.slots += [Slot(shift, *each) for each in enumerate(self._openers)]
         threads = [threading.Thread(target=each.run, daemon=True) for each in shift.slots]
         try:
@@ -49,21 +50,22 @@ class Crew:
                 self._watch.catch_up()
                 shift.wake()
             elif all(each.activity or each.is_idle or each.is_retired for each in shift.slots):
-                return _report(shift)
+                return self._report(shift)
             return True
 
-
-def _report(shift: Shift) -> bool:
-    """Call it when no slot is between two things. False if all the work is done."""
-    shop, store = shift.shop, shift.shop.store
-    queue = standings.queue(store.candidates())
-    is_busy = shop.is_calibrating or any(each.stage is Status.RUNNING for each in queue)
-    if is_busy or not any(each.is_idle for each in shift.slots):
-        activity = combined({each.index: each.activity for each in shift.slots if each.activity})
-        if activity != store.progress().activity:
-            show_doing(store, shop.observer, activity)
-    elif queue or store.calls.open():
-        show_waiting(store, shop.observer, queue)
-    else:
-        return False
-    return True
+    def _report(self, shift: Shift) -> bool:
+        """Call it when no slot is between two things. False if all the work is done."""
+        store, observer, before = shift.shop.store, shift.shop.observer, self._shown
+        queue = standings.queue(store.candidates())
+        is_busy = shift.shop.is_calibrating or any(each.stage is Status.RUNNING for each in queue)
+        if is_busy or not any(each.is_idle for each in shift.slots):
+            self._shown = combined({s.index: s.activity for s in shift.slots if s.activity})
+            if self._shown != before:
+                show_doing(store, observer, self._shown)
+        elif queue or store.calls.open():
+            self._shown = queue
+            if queue != before:
+                show_waiting(store, observer, queue)
+        else:
+            return False
+        return True

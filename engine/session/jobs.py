@@ -30,6 +30,8 @@ def holding_jobs(store: Store, doing: Callable[[str], None]) -> Iterator[Placing
     if placing.cluster.launcher != "slurm":
         yield placing
         return
+    for slot in jobs_of(store).keys() - range(placing.cluster.parallel):  # left by a killed engine
+        release_job(store, slot)
     ended = threading.Event()
     keeper = threading.Thread(target=_keep, args=(store, placing, doing, ended), daemon=True)
     keeper.start()
@@ -51,6 +53,14 @@ def release_jobs(store: Store) -> str:
         store.journal.warn_once(text)
         return text
     return ""
+
+
+def release_job(store: Store, slot: int) -> None:
+    """For a slot that is no longer used. It leaves the store alone."""
+    ledger = _ledger(store)
+    if job := ledger.jobs().get(slot):
+        with suppress(MachineError), ledger.locked(slot):  # the session's end tries again
+            ledger.cancel(slot, job)
 
 
 def _ledger(store: Store) -> Ledger:

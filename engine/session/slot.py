@@ -13,8 +13,10 @@ from typing import TypeVar, cast
 
 from engine.agent.outage import pause
 from engine.errors import CucoError, JobLostError
+from engine.evaluate.provisional import is_provisional
 from engine.session.bench import Bench, Evaluator, Shop
 from engine.session.ending import cut_short
+from engine.session.jobs import release_job
 from engine.session.losses import Losses
 from engine.session.remote import RemoteEvaluator
 from engine.session.watch import Interruption, Watch
@@ -98,6 +100,8 @@ class Slot:
             self.in_hand, self.is_cancelled = None, False
             with self._away("closing"):
                 remote.close()
+                if self.is_retired:
+                    release_job(self._store, self.index)
         if self._store.controls().halt:
             self._shift.end()
 
@@ -113,7 +117,7 @@ class Slot:
         """Only equal keys are ranked together. The session moves to other hardware only if no
         slot has what it last ran on."""
         shift, store = self._shift, self._store
-        if evaluator.key != store.progress().key:
+        if evaluator.key != (before := store.progress().key) and not is_provisional(before):
             shift.turn.wait_for(self._may_settle_key, _MOVING_SECONDS)
             self._check()
         progress, key = store.progress(), evaluator.key
