@@ -1,7 +1,6 @@
 """Puts a session's candidates through one open cascade, and records what comes of them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
@@ -15,13 +14,9 @@ from engine.fastpath.rewrite import Conversion
 from engine.propose.coverage import check_space
 from engine.propose.lowering import limit_probes
 from engine.session import standings
-from engine.session.forecasts import Forecaster
-from engine.session.history import History
-from engine.session.planner import Planner
 from engine.session.records import SEED_ID, Candidate, Operator, Origin, Status
-from engine.session.store import Store
+from engine.session.shop import Shop
 from engine.space.directive import Backend
-from engine.workload.load import Workload
 
 if TYPE_CHECKING:
     from engine.evaluate.cascade import Cascade
@@ -62,26 +57,6 @@ class Post(Protocol):
         """`work` must leave the store alone. A veto of candidate `cancels` cuts it short."""
 
 
-@dataclass
-class Shop:
-    """What benches that work side by side share. They take turns, and only change over in `do`."""
-
-    store: Store
-    workload: Workload
-    planner: Planner
-    history: History
-    observer: Observer
-    benches: int = 1
-    prepared: dict[int, "Bench"] = field(default_factory=dict)  # where each one's build began
-    forecaster: Forecaster | None = None
-    has_tried_limit: bool = False
-    is_calibrating: bool = False
-
-    def close(self) -> None:
-        if self.forecaster:
-            self.forecaster.close()
-
-
 class Bench:
     def __init__(self, shop: Shop, evaluator: Evaluator, post: Post) -> None:
         self._shop, self._evaluator, self._post = shop, evaluator, post
@@ -90,8 +65,7 @@ class Bench:
         self._has_baseline = False
 
     def close(self) -> None:
-        prepared = self._shop.prepared
-        self._shop.prepared = {each: by for each, by in prepared.items() if by is not self}
+        self._shop.forget(self)
 
     def set_up(self) -> None:
         """Gives the cascade its reference and baseline. Known results are not replaced."""
@@ -105,7 +79,7 @@ class Bench:
             compute, exchanges = self._probes
             for source in (compute, next(iter(exchanges.values()))):
                 evaluator.prepare(source, is_probe=True)
-        self._start_clock()
+        self._shop.start_clock()
         self._has_baseline = bool(self._adopt_seed().measurements)
         if not self._has_baseline:
             self._find_baseline()
@@ -121,7 +95,7 @@ class Bench:
             return False
         if self._calibrate():
             return True
-        if candidate := self._claim():
+        if candidate := self._shop.claim(self):
             self._evaluate(candidate)
         return candidate is not None
 
@@ -132,40 +106,15 @@ class Bench:
             and any(each.stage is Status.RUNNING for each in self._store.candidates())
         )
 
-    def _ready(self) -> list[Candidate]:
-        queue = standings.queue(self._store.candidates())
-        return [each for each in queue if each.stage is Status.QUEUED and each.has_code]
-
     def _prepare(self) -> None:
-        """Starts on its share of the queue. Code that awaits approval is not even built."""
-        store, prepared = self._store, self._shop.prepared
-        with store.transaction("DEFERRED"):  # turning review on takes a candidate's code away
-            ready = [each.id for each in self._ready() if each.id != SEED_ID]
-            share = -(-len(ready) // self._shop.benches)
-            room = max(0, share - sum(prepared.get(each) is self for each in ready))
-            fresh = [each for each in ready if each not in prepared][:room]
-            sources = [store.source(each) for each in fresh]
-        prepared.update(dict.fromkeys(fresh, self))
-        for source in sources:
+        for source in self._shop.allot(self):
             self._evaluator.prepare(source)
-
-    def _claim(self) -> Candidate | None:
-        """Of those that are equally urgent, it leaves for last what another has begun on."""
-
-        def place(each: Candidate) -> tuple[bool, int, bool]:
-            is_anothers = self._shop.prepared.get(each.id, self) is not self
-            return not standings.is_baseline(each), -each.priority, is_anothers
-
-        with self._store.transaction():
-            if first := min(self._ready(), key=place, default=None):
-                self._store.change(first.id, status=Status.RUNNING)
-        return first
 
     def _calibrate(self) -> bool:
         """Takes one of the measurements that come before the search. False if none is due."""
         if any(map(standings.is_baseline, standings.queue(self._store.candidates()))):
             return False
-        clock, self._shop.is_calibrating = self._start_clock(), True
+        clock, self._shop.is_calibrating = self._shop.start_clock(), True
         try:
             if clock and clock.is_done:  # first, so that builds can start during the others
                 clock.record()
@@ -187,14 +136,6 @@ class Bench:
         if self._needs_timeline(outcome):
             self._measure_timeline(candidate.id)
         self._record(candidate.id, outcome)
-
-    def _start_clock(self) -> Forecaster | None:
-        """None unless proposals are waiting for it."""
-        if not self._planner.awaits_clock:
-            return None
-        if (shop := self._shop).forecaster is None:
-            shop.forecaster = Forecaster(self._store, self._workload, self._planner.directives())
-        return shop.forecaster
 
     def _needs_limit(self) -> bool:
         if self._workload.spec.schedule is None or self._shop.has_tried_limit:

@@ -7,8 +7,9 @@ from contextlib import closing
 
 from engine.session import standings
 from engine.session.activity import combined, show_doing, show_waiting
-from engine.session.bench import Evaluator, Shop
+from engine.session.bench import Evaluator
 from engine.session.records import Status
+from engine.session.shop import Shop
 from engine.session.slot import Shift, Slot
 from engine.session.watch import Interruption, Watch
 

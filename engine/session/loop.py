@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from engine.session import standings
-from engine.session.bench import Evaluator, Observer, Shop
+from engine.session.bench import Evaluator, Observer
 from engine.session.crew import Crew
 from engine.session.ending import record_end, requeue
 from engine.session.history import History
 from engine.session.losses import Losses
 from engine.session.planner import Planner
 from engine.session.records import HALTED, State
+from engine.session.shop import Shop
 from engine.session.solo import Solo
 from engine.session.store import Store
 from engine.session.watch import Interruption, Watch

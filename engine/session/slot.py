@@ -14,11 +14,12 @@ from typing import TypeVar, cast
 from engine.agent.outage import pause
 from engine.errors import CucoError, JobLostError
 from engine.evaluate.provisional import is_provisional
-from engine.session.bench import Bench, Evaluator, Shop
+from engine.session.bench import Bench, Evaluator
 from engine.session.ending import cut_short
 from engine.session.jobs import release_job
 from engine.session.losses import Losses
 from engine.session.remote import RemoteEvaluator
+from engine.session.shop import Shop
 from engine.session.watch import Interruption, Watch
 
 T = TypeVar("T")

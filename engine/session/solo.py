@@ -7,8 +7,9 @@ from typing import TypeVar
 from engine.errors import JobLostError
 from engine.session import standings
 from engine.session.activity import show_doing, show_waiting
-from engine.session.bench import Bench, Evaluator, Shop
+from engine.session.bench import Bench, Evaluator
 from engine.session.losses import Losses
+from engine.session.shop import Shop
 from engine.session.watch import Interruption, Watch
 
 T = TypeVar("T")
