@@ -162,7 +162,7 @@ class Process:
                     self.kill()
 
     def _measure(self, box: Box, pid: int | None) -> Finding | None:
-        return excess(box.allowance, pid, self._log.fileno(), box.folder)
+        return excess(box.allowance, pid, self._log.fileno(), box.folder, box.shared_memory)
 
 
 class Processes:
@@ -220,6 +220,9 @@ class Processes:
         if code is None:
             return f"{log}error: {name} did not finish in {seconds} s"
         return f"{log}{name} {describe_exit(code)}" if code else None
+
+    def is_closed(self) -> bool:
+        return self._closed
 
     def close(self) -> None:
         with self._lock:

@@ -7,6 +7,7 @@ from pathlib import Path
 from engine.errors import InputError, VersionError
 from engine.evaluate.gpus import Gpu, all_are_peers, has_rdma
 from engine.evaluate.placing import Placing
+from engine.evaluate.shares import share_of
 from engine.evaluate.toolchain import UPGRADE_NCCL, Library, dotted
 from engine.space.directive import Backend
 from engine.space.legality import Lacking
@@ -28,6 +29,7 @@ class Target:
     gpus: tuple[Gpu, ...]
     lacking: Lacking
     nodes: int = 1  # each has an equal run of consecutive ranks, and LSA stays within it
+    launcher: str = "threads"
 
     @property
     def shared(self) -> bool:
@@ -35,11 +37,15 @@ class Target:
 
     @property
     def timing(self) -> str:
-        return "measured (shared GPU)" if self.shared else "measured"
+        return timing_of(self.name)
 
     @property
     def hardware(self) -> str:
         card = self.gpus[0].name
+        if self.launcher != "threads":
+            hosts = f" on {self.nodes} hosts" if self.nodes > 1 else ""
+            cards = card if self.shared else f"{self.ranks} x {card}{hosts}"
+            return f"{cards} ({self.launcher})"
         if not self.shared:
             return f"{self.ranks} x {card}"
         is_usual = self.nodes == _usual_nodes(self.link, self.ranks)
@@ -71,13 +77,17 @@ class Target:
         return env
 
 
+def timing_of(target: str) -> str:
+    return "measured (shared GPU)" if target == "shared-gpu" else "measured"
+
+
 def choose_target(placing: Placing, gpus: list[Gpu], nccl: Library) -> Target:
     name, link, ranks = placing.target, placing.link, placing.ranks
     if name == "auto":
         name = "gpu" if len(gpus) >= ranks and link is None else "shared-gpu"
     if name == "shared-gpu":
         nodes = placing.node_count(_usual_nodes(link, ranks))
-        return _shared(link or "hbm", ranks, nodes, gpus[0], nccl)
+        return _shared(link or "hbm", ranks, nodes, share_of(gpus, placing, 1)[0], nccl)
     if placing.nodes:
         raise InputError(
             "--nodes applies only to shared-gpu and the emulator; the gpu target is one host",
@@ -92,7 +102,7 @@ def choose_target(placing: Placing, gpus: list[Gpu], nccl: Library) -> Target:
             f"{ranks} ranks need {ranks} GPUs on the gpu target, and {len(gpus)} can be seen",
             "Use --target shared-gpu, or fewer --ranks.",
         )
-    return _separate(ranks, gpus, nccl)
+    return _separate(ranks, share_of(gpus, placing, ranks), nccl)
 
 
 def shared_lacking(link: str, ranks: int, nodes: int) -> dict[Backend, str]:
@@ -138,14 +148,20 @@ def _shared(link: str, ranks: int, nodes: int, gpu: Gpu, nccl: Library) -> Targe
 
 def _separate(ranks: int, gpus: list[Gpu], nccl: Library) -> Target:
     used = gpus[: ranks + 1]  # one more, for the check on another rank count
+    if not all_are_peers(used):
+        used = used[:ranks]
+    lacking = separate_lacking(nccl, has_rdma(), all_are_peers(used))
+    return Target("gpu", None, ranks, tuple(used), lacking)
+
+
+def separate_lacking(nccl: Library, has_rdma: bool, are_peers: bool) -> dict[Backend, str]:
+    """What is ruled out where each rank has a GPU."""
     lacking = {}
     if nccl.version < ONE_SIDED_NCCL:
         lacking[Backend.COPY_ENGINE] = "one-sided host calls need NCCL 2.29 or later"
-    if not has_rdma():
+    if not has_rdma:
         lacking |= dict.fromkeys((Backend.GIN, Backend.HYBRID), "GIN needs an RDMA network card")
-    if not all_are_peers(used):
-        used = used[:ranks]
-    if not all_are_peers(used):
+    if not are_peers:
         direct = (Backend.LSA, Backend.COPY_ENGINE, Backend.HYBRID)
         lacking |= dict.fromkeys(direct, "these GPUs cannot reach each other's memory")
-    return Target("gpu", None, ranks, tuple(used), lacking)
+    return lacking

@@ -1,25 +1,22 @@
 """Puts a session's candidates through one open cascade, and records what comes of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
 from engine.agent.founding import by_rule
 from engine.errors import CucoError, MachineError
 from engine.evaluate.checks import SeedError
+from engine.evaluate.provisional import is_provisional
 from engine.evaluate.results import Finding, Limit, MeasurementKey, Outcome, RejectedError
 from engine.evaluate.target import Target
 from engine.fastpath.rewrite import Conversion
+from engine.propose.coverage import check_space
 from engine.propose.lowering import limit_probes
 from engine.session import standings
-from engine.session.forecasts import Forecaster
-from engine.session.history import History
-from engine.session.planner import Planner
-from engine.session.records import SEED_ID, Candidate, Operator, Origin, State, Status
-from engine.session.store import Store
-from engine.session.watch import Watch
+from engine.session.records import SEED_ID, Candidate, Operator, Origin, Status
+from engine.session.shop import Shop
 from engine.space.directive import Backend
-from engine.workload.load import Workload
 
 if TYPE_CHECKING:
     from engine.evaluate.cascade import Cascade
@@ -52,98 +49,107 @@ class Observer:
     def waiting(self, reason: str) -> None: ...
 
 
+class Post(Protocol):
+    """Where a bench works. Both methods raise Interruption if its work is to end."""
+
+    def catch_up(self) -> None: ...
+    def do(self, activity: str, work: Callable[[], T], cancels: int | None = None) -> T:
+        """`work` must leave the store alone. A veto of candidate `cancels` cuts it short."""
+
+
 class Bench:
-    def __init__(
-        self,
-        store: Store,
-        workload: Workload,
-        evaluator: Evaluator,
-        parts: tuple[Planner, Watch, History],
-        observer: Observer,
-    ) -> None:
-        self._store, self._workload, self._evaluator = store, workload, evaluator
-        self._planner, self._watch, self._history = parts
-        self._observer = observer
-        self._prepared = {SEED_ID}
-        self._wants_limit = workload.spec.schedule is not None
-        self._forecaster: Forecaster | None = None
+    def __init__(self, shop: Shop, evaluator: Evaluator, post: Post) -> None:
+        self._shop, self._evaluator, self._post = shop, evaluator, post
+        self._store, self._workload, self._observer = shop.store, shop.workload, shop.observer
+        self._planner, self._history, self._do = shop.planner, shop.history, post.do
+        self._has_baseline = False
 
     def close(self) -> None:
-        if self._forecaster:
-            self._forecaster.close()
+        self._shop.forget(self)
 
     def set_up(self) -> None:
-        """Gives the cascade its reference, baseline and limit. Known results are not replaced."""
-        store, evaluator = self._store, self._evaluator
+        """Gives the cascade its reference and baseline. Known results are not replaced."""
+        evaluator = self._evaluator
         self._adopt_key()
-        self._watch.catch_up()
-        evaluator.limit = store.progress().limit
-        self._wants_limit &= evaluator.limit is None
+        self._post.catch_up()
+        evaluator.limit = self._store.progress().limit
         evaluator.prepare(self._workload.seed)
-        self.prepare()
+        self._prepare()
         if self._needs_limit():
             compute, exchanges = self._probes
             for source in (compute, next(iter(exchanges.values()))):
                 evaluator.prepare(source, is_probe=True)
-        self._start_clock()
-        if not self._adopt_seed().measurements:
-            self._restore_baseline()
+        self._shop.start_clock()
+        self._has_baseline = bool(self._adopt_seed().measurements)
+        if not self._has_baseline:
+            self._find_baseline()
 
-    def prepare(self) -> None:
-        """Code that awaits approval is not even built."""
-        store = self._store
-        with store.transaction("DEFERRED"):  # turning review on takes a candidate's code away
-            sources = {
-                each.id: store.source(each.id)
-                for each in standings.queue(store.candidates())
-                if each.stage is Status.QUEUED and each.has_code and each.id not in self._prepared
-            }
-        self._prepared.update(sources)
-        for source in sources.values():
+    def work(self) -> bool:
+        """Does the next thing. False if there is none for now."""
+        self._post.catch_up()
+        self._prepare()
+        if not self._has_baseline and (first := self._first_to_pass()):
+            self._restore_baseline(first)
+            return True
+        if self._must_wait():
+            return False
+        if self._calibrate():
+            return True
+        if candidate := self._shop.claim(self):
+            self._evaluate(candidate)
+        return candidate is not None
+
+    def _must_wait(self) -> bool:
+        """For another bench's limit, or for the one program that is to be everyone's baseline."""
+        return self._shop.is_calibrating or (
+            not self._has_baseline
+            and any(each.stage is Status.RUNNING for each in self._store.candidates())
+        )
+
+    def _prepare(self) -> None:
+        for source in self._shop.allot(self):
             self._evaluator.prepare(source)
 
-    def calibrate(self, queue: Sequence[Candidate]) -> bool:
+    def _calibrate(self) -> bool:
         """Takes one of the measurements that come before the search. False if none is due."""
-        if any(map(standings.is_baseline, queue)):
+        if any(map(standings.is_baseline, standings.queue(self._store.candidates()))):
             return False
-        clock = self._start_clock()
-        if clock and clock.is_done:  # first, so that builds can start during the others
-            clock.record()
-        elif stale := next(iter(standings.stale(self._store.candidates())), None):
-            self._keep(stale, self._judge(stale, f"measuring #{stale.id} again", stale.id))
-        elif self._needs_limit():
-            self._measure_limit()
-        elif clock:
-            self._do("modelling options on the virtual clock", clock.wait)
-            clock.record()
-        else:
-            return False
-        return True
+        clock, self._shop.is_calibrating = self._shop.start_clock(), True
+        try:
+            if clock and clock.is_done:  # first, so that builds can start during the others
+                clock.record()
+            elif stale := next(iter(standings.stale(self._store.candidates())), None):
+                self._keep(stale, self._judge(stale, f"measuring #{stale.id} again", stale.id))
+            elif self._needs_limit():
+                self._measure_limit()
+            elif clock:
+                self._do("modelling options on the virtual clock", clock.wait)
+                clock.record()
+            else:
+                return False
+            return True
+        finally:
+            self._shop.is_calibrating = False
 
-    def evaluate(self, candidate: Candidate) -> Outcome:
+    def _evaluate(self, candidate: Candidate) -> None:
         outcome = self._judge(candidate, f"evaluating #{candidate.id}", candidate.id)
         if self._needs_timeline(outcome):
             self._measure_timeline(candidate.id)
         self._record(candidate.id, outcome)
-        return outcome
-
-    def _start_clock(self) -> Forecaster | None:
-        """None unless proposals are waiting for it."""
-        if not self._planner.awaits_clock:
-            return None
-        if self._forecaster is None:
-            self._forecaster = Forecaster(self._store, self._workload, self._planner.directives())
-        return self._forecaster
 
     def _needs_limit(self) -> bool:
-        return self._wants_limit and self._store.controls().candidates > 1
+        if self._workload.spec.schedule is None or self._shop.has_tried_limit:
+            return False
+        return self._store.progress().limit is None and self._store.controls().candidates > 1
 
     def _adopt_key(self) -> None:
         store, key = self._store, self._evaluator.key
         with store.transaction():
             before, candidates = store.progress().key, store.candidates()
             store.set_key(key, self._evaluator.target.lacking)
-            if key == before:
+            if is_provisional(before):
+                self._check_pins()
+            if key == before or is_provisional(before):
                 return
             founded = store.setup.config.search.islands
             fit = standings.fit_islands(candidates, store.controls().islands, founded)
@@ -157,42 +163,54 @@ class Bench:
             f"{before.toolchain}. Only what is measured here is ranked, the leaders first"
         )
 
+    def _check_pins(self) -> None:
+        """They were taken on trust while the hardware was unknown."""
+        store, schedule = self._store, self._workload.spec.schedule
+        has_model = bool(store.model_settings().models)
+        check_space(store.progress().lacking, store.controls().rules, 0, has_model, schedule)
+
     def _adopt_seed(self) -> Outcome:
-        seed = self._store.candidate(SEED_ID)
-        if not seed.admitted:
+        """Every bench does it, and the first to be done records it."""
+        if not self._store.candidate(SEED_ID).admitted:
             self._store.change(SEED_ID, status=Status.RUNNING)
         try:
             outcome = self._do("building and checking the seed", self._evaluator.adopt_seed)
         except SeedError as error:
-            if not seed.admitted:
+            if not self._store.candidate(SEED_ID).admitted:
                 self._record(SEED_ID, error.outcome)
             raise
-        if seed.admitted:
+        if (seed := self._store.candidate(SEED_ID)).admitted:
             self._keep(seed, outcome)
         else:
             self._record(SEED_ID, outcome)
         return outcome
 
-    def _restore_baseline(self) -> None:
+    def _find_baseline(self) -> None:
         """Where the seed is not timed, the first program to pass becomes the baseline. That is
         generation 0, unless a person's ran while there was none."""
-        _, *others = self._store.candidates()
-        timed = (each for each in others if each.operator is not Operator.SET_UP)
-        passed = [each for each in timed if each.stage in (Status.VERIFIED, Status.UNCHECKED)]
-        zero = standings.baseline(others, Origin.FAST_PATH)
-        first = min(passed, key=lambda each: each.finished or 0, default=None)
+        zero = standings.baseline(self._store.candidates(), Origin.FAST_PATH)
+        first = self._first_to_pass()
         if zero and not zero.operator and not zero.admitted and first in (None, zero):
-            self._adopt_generation_zero(zero)
+            if not self._must_wait():
+                self._adopt_generation_zero(zero)
         elif first:
-            outcome = self._judge(first, "restoring the baseline")
-            if outcome.failure:
-                cause = f"#{first.id}, the baseline, no longer passes: {outcome.failure.message}"
-                raise MachineError(cause, "Run `cuco doctor`, then `cuco resume`.", outcome.log)
-            self._keep(first, outcome)
+            self._restore_baseline(first)
+
+    def _first_to_pass(self) -> Candidate | None:
+        timed = (c for c in self._store.candidates()[1:] if c.operator is not Operator.SET_UP)
+        passed = [each for each in timed if each.stage in (Status.VERIFIED, Status.UNCHECKED)]
+        return min(passed, key=lambda each: each.finished or 0, default=None)
+
+    def _restore_baseline(self, first: Candidate) -> None:
+        outcome = self._judge(first, "restoring the baseline")
+        if outcome.failure:
+            cause = f"#{first.id}, the baseline, no longer passes: {outcome.failure.message}"
+            raise MachineError(cause, "Run `cuco doctor`, then `cuco resume`.", outcome.log)
+        self._keep(first, outcome)
 
     def _adopt_generation_zero(self, zero: Candidate) -> None:
         self._store.change(zero.id, status=Status.RUNNING)
-        self.evaluate(zero)
+        self._evaluate(zero)
         if not self._store.candidate(zero.id).admitted:
             raise CucoError(
                 "generation 0 failed, and on this link there is no other baseline",
@@ -206,12 +224,11 @@ class Bench:
         return limit_probes(self._workload.seed, schedule, self._evaluator.target.lacking)
 
     def _measure_limit(self) -> None:
-        self._wants_limit = False
         work = partial(self._evaluator.measure_limit, *self._probes)
         try:
             self._store.set_limit(self._do("measuring the limit", work))
         except RejectedError as error:
-            self._planner.awaits_limit = False
+            self._shop.has_tried_limit, self._planner.awaits_limit = True, False
             self._warn(f"the limit could not be measured: {error}")
 
     def _needs_timeline(self, outcome: Outcome) -> bool:
@@ -239,7 +256,10 @@ class Bench:
             work = partial(self._evaluator.verify, source)
         elif candidate.operator is Operator.CONVERT and not candidate.finished:
             work = partial(self._after_set_up, candidate, source, work)
-        return self._do(activity, work, cancels)
+        self._evaluator.limit = self._store.progress().limit  # another bench may have measured it
+        outcome = self._do(activity, work, cancels)
+        self._has_baseline |= not outcome.failure and candidate.operator is not Operator.SET_UP
+        return outcome
 
     def _after_set_up(
         self, converted: Candidate, source: str, work: Callable[[], Outcome]
@@ -253,11 +273,6 @@ class Bench:
                 message = f"in the first stage, the set-up alone: {failure.message}"
                 return Outcome(Finding(failure.kind, message), log=outcome.log)
         return work()
-
-    def _do(self, activity: str, work: Callable[[], T], cancels: int | None = None) -> T:
-        self._store.set_state(State.RUNNING, None, activity)
-        self._observer.doing(activity)
-        return self._watch.during(work, cancels)
 
     def _keep(self, candidate: Candidate, outcome: Outcome) -> None:
         """Another run of one that has passed counts only if it lacks a time on this hardware."""

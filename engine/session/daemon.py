@@ -4,22 +4,26 @@ import os
 import signal
 import sys
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from engine.agent.caller import calling
 from engine.errors import CucoError
 from engine.evaluate import choose, sandbox
-from engine.session.bench import Evaluator, Observer
+from engine.evaluate.placing import Placing
+from engine.session.bench import Observer
 from engine.session.ending import recording_failure
 from engine.session.gitrepo import GitRepo
 from engine.session.guard import guarded
 from engine.session.history import History
 from engine.session.inbox import Inbox
+from engine.session.jobs import holding_jobs
 from engine.session.liveness import beating
 from engine.session.loop import Loop
 from engine.session.planner import Planner
 from engine.session.project import Project
-from engine.session.restore import placing_of, workload_of
+from engine.session.restore import workload_of
 from engine.session.store import Store
 from engine.session.watch import Watch
 
@@ -28,22 +32,24 @@ def run_engine(store: Store, observer: Observer) -> None:
     """Call it on the main thread, with the engine's lock held."""
     with beating(store.path), recording_failure(store):
         store.set_engine(os.getpid())  # whoever launched it may have been killed before saying so
-        _run(store, observer)
+        with holding_jobs(store, observer.doing) as placing:
+            _run(store, placing, observer)
 
 
-def _run(store: Store, observer: Observer) -> None:
+def _run(store: Store, placing: Placing, observer: Observer) -> None:
     project, workload, setup = Project(store.root), workload_of(store), store.setup
-    options = placing_of(store), setup.config.measure, project.cache, setup.seed
+    options = setup.config.measure, project.cache, setup.seed
+    openers = [
+        partial(choose.open_cascade, workload, replace(placing, slot=slot), *options)
+        for slot in range(placing.cluster.parallel)
+    ]
 
     store.db.update("session", 1, {"unsandboxed": sandbox.why_not()})
-
-    def open_cascade() -> Evaluator:
-        return choose.open_cascade(workload, *options)
 
     with guarded(), closing(Inbox(store, project.inbox())) as inbox, calling(store):
         planner = Planner(store, workload)
         parts = planner, Watch(store, planner, inbox), History(GitRepo(store.root), store)
-        Loop(store, workload, open_cascade, parts, observer).run()
+        Loop(store, workload, openers, parts, observer).run()
 
 
 def main() -> None:

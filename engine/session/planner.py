@@ -8,6 +8,7 @@ from engine.agent.outage import is_long_outage, pause
 from engine.agent.replies import Reader
 from engine.agent.requests import request_calls
 from engine.config import Review
+from engine.evaluate.provisional import is_provisional
 from engine.propose.coverage import cautious_directive
 from engine.propose.lowering import lower
 from engine.search import bandit
@@ -15,6 +16,7 @@ from engine.session import standings
 from engine.session.by_rules import Rules
 from engine.session.queueing import reconcile
 from engine.session.records import SEED_ID, Candidate, Origin, Status
+from engine.session.restore import placing_of
 from engine.session.store import Draft, Store
 from engine.space.directive import Directive
 from engine.space.readback import stated_directive
@@ -27,6 +29,8 @@ class Planner:
     def __init__(self, store: Store, workload: Workload) -> None:
         self._store, self._seed, self._schedule = store, workload.seed, workload.spec.schedule
         self._settings = store.setup.config.search
+        # The queue includes those in hand, and each further slot has one.
+        self._lookahead = self._settings.lookahead + placing_of(store).cluster.parallel - 1
         self._rules = Rules(store, self._schedule)
         self.awaits_limit = self._schedule is not None  # prompts say how far off it is
         self._reader, self._founder = Reader(store, workload), Founder(store, workload.seed)
@@ -36,7 +40,10 @@ class Planner:
             self._reader.read_replies()
             hand_over_drafts(self._store)
             self._outlast_outage()
-            self._add_baselines()
+            self._add_seed()
+            if is_provisional(self._store.progress().key):
+                return  # what is legal is not known yet
+            self._add_generation_zero()
             reconcile(self._store)
             self._rules.write_code()
             while self._has_room() and self._propose():
@@ -73,12 +80,15 @@ class Planner:
                 text = f"#{leader.id} migrated from island {index} to island {target}"
                 self._store.journal.report("migration", text, leader.id)
 
-    def _add_baselines(self) -> None:
+    def _add_seed(self) -> None:
         store, seed = self._store, self._seed
         if not store.candidates():
             store.add(
                 Draft(Origin.SEED, stated_directive(seed), "The workload as given.", source=seed)
             )
+
+    def _add_generation_zero(self) -> None:
+        store, seed = self._store, self._seed
         candidates = store.candidates()
         cautious = cautious_directive(store.progress().lacking, store.setup.pins)
         if not cautious or not self._is_in_budget(candidates):
@@ -120,7 +130,7 @@ class Planner:
         candidates = self._store.candidates()
         queue = standings.queue(candidates)
         is_founded = candidates[0].admitted and not any(map(standings.is_baseline, queue))
-        if not is_founded or len(queue) >= self._settings.lookahead or self.awaits_clock:
+        if not is_founded or len(queue) >= self._lookahead or self.awaits_clock:
             return False
         # Until the leaders have been measured on new hardware, the islands are empty.
         return not standings.stale(candidates) and self._is_in_budget(candidates)
