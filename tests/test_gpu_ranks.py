@@ -1,6 +1,5 @@
 """Two processes on one real card, under real mpirun."""
 
-import shutil
 from contextlib import closing
 
 import pytest
@@ -12,11 +11,9 @@ from engine.evaluate.choose import open_gpu_cascade
 from engine.evaluate.placing import Placing
 from engine.propose.lowering import lower
 from engine.space.directive import Directive
+from tests.launching import needs_mpirun
 
-pytestmark = [
-    pytest.mark.gpu,
-    pytest.mark.skipif(not shutil.which("mpirun"), reason="mpirun was not found"),
-]
+pytestmark = [pytest.mark.gpu, needs_mpirun]
 
 LSA = lower(RELAY.seed, RELAY.spec.schedule, Directive.of(backend="lsa"))
 HALF = RELAY.seed.replace(".bytes(), ncclChar", ".bytes() / 2, ncclChar")

@@ -1,7 +1,6 @@
 """One process per rank, under real mpirun and real Slurm, with workers that cheat in known ways."""
 
 import re
-import shutil
 import socket
 import threading
 from contextlib import closing, contextmanager
@@ -16,18 +15,19 @@ from engine.errors import JobLostError, MachineError
 from engine.evaluate.cascade import Cascade
 from engine.evaluate.placing import Placing
 from engine.evaluate.pool import holding
+from engine.evaluate.results import RejectedError
 from engine.evaluate.sandbox import why_not
 from engine.launch import open_launcher
 from engine.ranks.roll_call import address_for, call_the_roll
 from engine.ranks.wire import Wire
 from engine.workload.load import load_workload
 from tests.conftest import until
-from tests.slurm import slurm, slurm_node  # noqa: F401
+from tests.launching import needs_mpirun
 from tests.stand_in_builder import StandInBuilder
 from tests.stand_in_relay import open_hosts
 from tests.test_cascade import MANIFEST, REFERENCE, state_of
 
-pytestmark = pytest.mark.skipif(not shutil.which("mpirun"), reason="mpirun was not found")
+pytestmark = needs_mpirun
 
 
 @contextmanager
@@ -100,20 +100,23 @@ def test_the_slowest_rank_is_scored_and_each_has_its_own_card(cascade):
 def test_a_hang_on_one_rank_ends_what_it_started(cascade, monkeypatch):
     with cascade.pool.turn(), cascade.loaded("hang") as worker:
         monkeypatch.setattr(worker, "_timeout", 3)
-        with pytest.raises(Exception, match="did not finish in 3 s") as caught:
+        with pytest.raises(RejectedError, match="did not finish in 3 s") as caught:
             worker.run(cascade.case, [1])
     child = ["sleep", re.search(r"\[rank 1\]\n.*\nchild (\S+)", caught.value.log)[1]]
     until(lambda: all(each.info["cmdline"] != child for each in psutil.process_iter(["cmdline"])))
 
 
 @pytest.mark.skipif(bool(why_not()), reason="there is no sandbox")
-def test_a_workers_ranks_share_one_dev_shm_which_counts_as_memory(cascade):
+def test_a_workers_ranks_share_a_counted_dev_shm_and_differ_in_id(cascade):
     assert cascade.evaluate("hoards-shared").failure.kind == "memory"
     assert not Path("/dev/shm/hoard-0").exists()
     with cascade.pool.turn():
         cascade.pool.warm(1)
         with cascade.pool.quiet():  # the dead are gone, and the living have started
-            roots = [f"/proc/{each.pid}/root" for each in harnesses_of(cascade.workload.folder)]
+            ranks = harnesses_of(cascade.workload.folder)
+    roots = [f"/proc/{each.pid}/root" for each in ranks]
+    statuses = "".join(Path(f"/proc/{each.pid}/status").read_text() for each in ranks)
+    assert len(set(re.findall(r"NSpid:.*\t(\d+)", statuses))) == 3  # an id for each rank
     folders = [Path(root, "dev/shm").stat() for root in roots]
     assert len({each.st_dev for each in folders}) == 1
     assert len({each.st_ino for each in folders}) == len(roots) / 3 >= 2
@@ -203,7 +206,7 @@ def test_a_launcher_that_fails_is_quoted(tmp_path):
     assert "no-such-option" in caught.value.detail
 
 
-def test_in_an_allocation(slurm, tmp_path, monkeypatch):  # noqa: F811
+def test_in_an_allocation(slurm, tmp_path, monkeypatch):
     slurm.allocate(monkeypatch, 2)
     with launched(tmp_path, launcher="srun", cards=8) as cascade:
         cascade.adopt_seed()
@@ -214,7 +217,7 @@ def test_in_an_allocation(slurm, tmp_path, monkeypatch):  # noqa: F811
     until(lambda: not slurm.steps())
 
 
-def test_a_job_pre_empted_in_mid_step_is_no_candidates_fault(slurm, tmp_path):  # noqa: F811
+def test_a_job_pre_empted_in_mid_step_is_no_candidates_fault(slurm, tmp_path):
     def pre_empt():
         until(lambda: any(each.children() for each in harnesses_of(tmp_path)))
         slurm.fill("urgent")

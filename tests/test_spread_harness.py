@@ -1,6 +1,5 @@
 """The real harness as one process per rank under real mpirun, on a CUDA runtime with no card."""
 
-import shutil
 import subprocess
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -11,12 +10,10 @@ from engine.evaluate.build import Builder
 from engine.evaluate.toolchain import find_toolchain
 from engine.evaluate.worker import Case, Worker
 from engine.workload.load import load_workload
+from tests.launching import needs_mpirun
 from tests.stand_in_relay import open_hosts
 
-pytestmark = [
-    pytest.mark.nvcc,
-    pytest.mark.skipif(not shutil.which("mpirun"), reason="mpirun was not found"),
-]
+pytestmark = [pytest.mark.nvcc, needs_mpirun]
 
 HERE = Path(__file__).with_name("spread")
 

@@ -30,6 +30,7 @@ class Company(NamedTuple):
     """For a harness that holds one rank: what it shares with the others on its host."""
 
     ranks: int  # on the host
+    place: int  # its own among them
     shared_memory: Path
     gate: int  # an open file, which its arguments name
 
@@ -63,6 +64,7 @@ class Harness(Process):
             has_gpu=True,
             is_walled=self.is_walled,
             shared_memory=company.shared_memory if company else None,
+            skipped_ids=company.place if company else 0,
         )
         command = [*command, str(their_end), str(self.memory), *arguments]
         passed = [their_end, self.memory, *self._slots, *([company.gate] if company else [])]

@@ -44,6 +44,8 @@ class Box:
     # For a rank that is a process. NCCL joins it to others through the machine's network, and uses
     # NVLink and PCIe only between those that have one /dev/shm. This folder serves as that.
     shared_memory: Path | None = None
+    # NCCL and CUDA tell a host's processes apart by their ids, which start afresh in each sandbox.
+    skipped_ids: int = 0
 
     def command(
         self, command: Sequence[str | Path], env: Mapping[str, str], cwd: Path
@@ -53,7 +55,7 @@ class Box:
         limits = _LIMITS.format(blocks=largest * MB // 512)
         if not self.is_walled:
             return ["/bin/sh", "-c", f'{limits}; exec "$@" 2>&1', "sh", *command]
-        readable = [*sight.system(), *self.readable]
+        readable, skips = [*sight.system(), *self.readable], "(:); " * self.skipped_ids
         return [
             *(w for w in _bubblewrap()[0] if not (self.shared_memory and w == "--unshare-net")),
             *(_gpu_mounts(self.shared_memory) if self.has_gpu else ()),
@@ -61,7 +63,7 @@ class Box:
             *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", cwd.absolute()),
             # A bubblewrap that is setuid loses these on the way in.
             *(word for n in ("LD_LIBRARY_PATH", "TMPDIR") for word in _setting(n, env)),
-            *("/bin/sh", "-c", f"{limits}; {_FIRST_PROCESS}", "sh", *command),
+            *("/bin/sh", "-c", f"{limits}; {skips}{_FIRST_PROCESS}", "sh", *command),
         ]
 
     def status(self, code: int) -> int:

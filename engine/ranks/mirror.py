@@ -2,6 +2,7 @@
 
 import mmap
 import os
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +50,8 @@ class Mirror:
                 wire.fill(memoryview(self._copy)[part.ours :][: steps * part.step_bytes])
 
     def drop(self) -> None:
-        self._copy.madvise(mmap.MADV_REMOVE)
+        with suppress(OSError):  # some containers cannot give pages back
+            self._copy.madvise(mmap.MADV_REMOVE)
 
     def _place(self, entry: dict[str, Any], size: int, steps: int, start: int) -> _Part:
         offset, count = entry["offset"], entry["count"]

@@ -44,7 +44,7 @@ def _start(request: Message, shared_memory: Path, stack: ExitStack) -> Harness:
         Path(tempfile.gettempdir()),
         request["most_programs"],
         request["is_walled"],
-        Company(request["count_on_host"], folder, gate),
+        Company(request["count_on_host"], request["rank"] - request["first_on_host"], folder, gate),
     )
 
 

@@ -2,6 +2,7 @@
 
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -29,6 +30,7 @@ def guarded(*folders: Path) -> Iterator[None]:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Slurm sends it to all of a job's processes
     sys.stdin.buffer.read()  # returns when the engine's end of the pipe closes
     kill_marked(sys.argv[1])
     for folder in sys.argv[2:]:
