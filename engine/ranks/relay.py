@@ -6,6 +6,7 @@ gets a connection and a thread of its own, and ends with that connection.
 
 import json
 import os
+import signal
 import socket
 import sys
 import threading
@@ -25,6 +26,8 @@ from engine.session.guard import guarded
 
 def main() -> None:
     """Its argument is a private file, which has the engine's address and its token."""
+    # Once a task has ended, Slurm kills what it left. So this one stays until its guard is done.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     invitation = json.loads(Path(sys.argv[1]).read_text())
     os.chdir(Path(sys.argv[1]).parent)  # the sandbox hides the repository that we are in
     rank = rank_of(os.environ).rank
