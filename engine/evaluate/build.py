@@ -18,6 +18,7 @@ from engine.evaluate.sandbox import Box, toolchain_remedy
 from engine.evaluate.toolchain import Library, Toolchain
 from engine.resources import NATIVE
 from engine.workload.blocks import encode
+from engine.workload.build import stamp_of
 from engine.workload.load import Workload
 
 _MOST_BUILDS = 16
@@ -34,6 +35,7 @@ class _Job:
     sources: tuple[str, ...]
     flags: tuple[str, ...]
     libraries: tuple[Library, ...] = ()
+    readable: tuple[Path, ...] = ()  # a workload's installed headers and libraries
 
 
 def default_cache() -> Path:
@@ -48,16 +50,20 @@ class Builder:
         self._folder = folder.resolve()
         self._pool = ThreadPoolExecutor(max(2, min(len(spare_cores()), _MOST_BUILDS)))
         self._started: dict[str, Future[Path]] = {}
+        self._stamps: dict[tuple[Path, ...], str] = {}
         self._processes = Processes()
         self._folder.mkdir(parents=True, exist_ok=True)
 
     def candidate(self, workload: Workload, source: str) -> Future[Path]:
         """The future raises RejectedError if the source is at fault, else MachineError."""
         files = workload.files | {workload.spec.source: encode(source)}
-        libraries = tuple(getattr(self.toolchain, name) for name in workload.spec.libraries)
+        libraries = (self.toolchain.cublas,) if workload.spec.uses_cublas else ()
+        own = workload.arguments([self.toolchain.cudart.binary.parent])
         sources = (f"./{workload.spec.source}",)
-        flags = ("-x=cu", *_SHARED_LIBRARY, f"-Xlinker=--require-defined={_ENTRY}")
-        return self._start(_Job(files, sources, flags, libraries), ours=False)
+        # It would apply to every source, and a C file must stay one.
+        language = () if workload.spec.source.endswith(".cu") else ("-x=cu",)
+        flags = (*own.for_nvcc, *language, *_SHARED_LIBRARY, f"-Xlinker=--require-defined={_ENTRY}")
+        return self._start(_Job(files, sources, flags, libraries, tuple(own.readable)), ours=False)
 
     def harness(self) -> Future[Path]:
         # Exports the calls that it stands in for: see interpose.h.
@@ -76,7 +82,7 @@ class Builder:
         self._pool.shutdown(cancel_futures=True)
 
     def _start(self, job: _Job, ours: bool) -> Future[Path]:
-        identity = repr((self.toolchain, self._command(job), _files(job)))
+        identity = repr((self.toolchain, self._command(job), _files(job), self._stamp(job)))
         key = hashlib.sha256(identity.encode()).hexdigest()[:32]
         if key not in self._started and (self._folder / key).exists():
             self._started[key] = Future()  # it need not queue behind builds
@@ -84,6 +90,11 @@ class Builder:
         elif key not in self._started:
             self._started[key] = self._pool.submit(self._build, job, self._folder / key, ours)
         return self._started[key]
+
+    def _stamp(self, job: _Job) -> str:
+        if job.readable not in self._stamps:
+            self._stamps[job.readable] = stamp_of(job.readable)
+        return self._stamps[job.readable]
 
     def _build(self, job: _Job, product: Path, ours: bool) -> Path:
         if product.exists() or (log := self._compile(job, product)) is None:
@@ -102,7 +113,7 @@ class Builder:
             for name, data in _files(job).items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(data)
-            box = Box(folder, sight.for_nvcc(self.toolchain))
+            box = Box(folder, [*sight.for_nvcc(self.toolchain), *job.readable])
             log = self._processes.compile("nvcc", self._command(job), folder, box, _TIMEOUT_SECONDS)
             if log is None:
                 move_left(folder / ".product", product)
@@ -137,7 +148,7 @@ def first_error(log: str, source: str) -> Finding:
     if f"required symbol `{_ENTRY}'" in log:
         return Finding("build", "the source has no CUCO_WORKLOAD(State, Schedule) line")
     lines = log.strip().splitlines()
-    hints = [text for text in lines if "undefined reference" in text or "error" in text]
+    hints = [text for text in lines if re.search("undefined reference|cannot find -l|error", text)]
     return Finding("build", (hints or lines)[0].strip())
 
 

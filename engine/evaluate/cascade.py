@@ -366,7 +366,8 @@ class Cascade:
     def _start_worker(self) -> Worker:
         plugin = self._plugin.result() if self._plugin else None
         env = self.target.environment(plugin) | self._builder.toolchain.environment()
-        if "cublas" in self.workload.spec.libraries:
+        env = self.workload.environment(env)
+        if self.workload.spec.uses_cublas:
             env["CUCO_CUBLAS_LT"] = self._builder.toolchain.cublas.companions[0]
         ranks = sorted({case.ranks for case in (self.case, *self._checks)})
         arguments = ["shared" if self.target.shared else "separate", *map(str, ranks)]

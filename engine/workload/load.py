@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,15 +10,16 @@ from engine.errors import InputError, choices
 from engine.resources import bundled
 from engine.tomlfile import parse_toml, read_bytes, read_toml
 from engine.workload.blocks import decode, find_blocks, replace_block
+from engine.workload.build import Arguments, compiler_arguments
+from engine.workload.files import MANIFEST as MANIFEST
+from engine.workload.files import inside, read_with_includes
 from engine.workload.marks import check_marks, find_marks
 from engine.workload.shapes import parse_shape
 from engine.workload.spec import Shape, Spec
 from engine.workload.stages import RULES_CONSTANTS
 
-MANIFEST = "workload.toml"
 SCHEDULE_BLOCK = "schedule"
 _MANUAL = "docs/workloads.md"
-_LOCAL_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,17 @@ class Workload:
     @property
     def seed_path(self) -> Path:
         return self.folder / self.spec.source
+
+    def arguments(self, toolkit: Sequence[Path] = ()) -> Arguments:
+        """What [build] adds to a compiler's command."""
+        return compiler_arguments(self.spec.build, self.folder, toolkit)
+
+    def environment(self, base: Mapping[str, str]) -> dict[str, str]:
+        """`base`, with [environment] and the workload's library folders."""
+        folders = [base.get("LD_LIBRARY_PATH"), *map(str, self.arguments().library_folders)]
+        search_path = ":".join(filter(None, folders))
+        loader = {"LD_LIBRARY_PATH": search_path} if search_path else {}
+        return {**base, **self.spec.environment, **loader}
 
     def with_shape(self, texts: Sequence[str]) -> "Workload":
         """Each text is one `--shape`. It is as if [shape] had been edited: check shapes keep
@@ -56,12 +68,13 @@ def load_workload(name: str, root: Path | None = None) -> Workload:
     if not str(folder).isprintable():
         raise InputError(f"{folder} has a character that is not text", "Rename the folder.")
     spec = read_toml(folder / MANIFEST, Spec, _MANUAL)
-    spec = spec.model_copy(update={"source": _inside(folder, spec.source)})
+    spec = spec.model_copy(update={"source": inside(folder, spec.source)})
     files = {MANIFEST: read_bytes(folder / MANIFEST)}
     if spec.reference:
-        spec = spec.model_copy(update={"reference": _inside(folder, spec.reference)})
-    for file in filter(None, (spec.source, spec.reference)):
-        _read_with_includes(folder, file, files)
+        spec = spec.model_copy(update={"reference": inside(folder, spec.reference)})
+    include = [inside(folder, each) for each in spec.build.own_include]
+    for file in filter(None, (spec.source, spec.reference, *spec.build.sources)):
+        read_with_includes(folder, inside(folder, file), include, files)
     workload = Workload(folder.name, folder, spec, files)
     _check_seed(workload)
     _check_reference(workload)
@@ -101,29 +114,6 @@ def _locate(name: str, root: Path | None) -> Path:
                 f"Set `source` there, or judge the file with `cuco check {folder} {path}`.",
             )
     return folder
-
-
-def _inside(folder: Path, file: str, named_in: str = MANIFEST) -> str:
-    """A link would be committed as a plain file, and the file that it names never changed."""
-    normal = os.path.normpath(file)
-    where = f"{folder / named_in}: '{file}'"
-    if not normal.isprintable():
-        raise InputError(f"{where} has a character that is not text", "Rename the file.")
-    if Path(normal).is_absolute() or ".." in Path(normal).parts:
-        raise InputError(f"{where} is outside the workload's folder", "Move it into the folder.")
-    if (folder / normal).resolve() != folder / normal:
-        raise InputError(f"{where} is reached by a symbolic link", "Put the file itself there.")
-    return normal
-
-
-def _read_with_includes(folder: Path, file: str, files: dict[str, bytes]) -> None:
-    if file in files:
-        return
-    files[file] = read_bytes(folder / file)
-    for match in _LOCAL_INCLUDE.finditer(files[file]):
-        included = str(Path(file).parent / os.fsdecode(match[1]))
-        if (folder / included).is_file():
-            _read_with_includes(folder, _inside(folder, included, file), files)
 
 
 def _check_seed(workload: Workload) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Discriminator, Field, StrictFloat, StrictInt, Tag, model_validator
 
 from engine.tomlfile import Table
+from engine.workload.build import CUBLAS, Build, Environment
 from engine.workload.stages import Name, Schedule
 
 MAX_RANKS = 64  # kMaxRanks in cuco_rows.h
@@ -80,6 +81,8 @@ class Spec(Table):
     ranks: Ranks = 2
     check_ranks: Ranks | None = None
     libraries: tuple[Literal["cublas"], ...] = ()
+    build: Build = Build()
+    environment: Environment = Field(default_factory=dict)
     shape: dict[Name, Number] = Field(default_factory=dict)
     shapes: dict[Preset, dict[Name, Number]] = Field(default_factory=dict)
     check: tuple[dict[Name, CheckValue], ...] = ()
@@ -100,6 +103,10 @@ class Spec(Table):
             for name in (name for table in tables for name in table if name not in self.shape):
                 raise ValueError(f"{user} sets '{name}', which [shape] does not have")
         return self
+
+    @property
+    def uses_cublas(self) -> bool:
+        return any(name.lower() in CUBLAS for name in (*self.libraries, *self.build.libraries))
 
     def tolerances(self, against_float64: bool = False) -> dict[str, float]:
         """An output that is not listed is only moved, and must be exact."""
