@@ -92,6 +92,7 @@ class Setup:
     placing: Placing | None = None
     folder: str | None = None
     shape: Shape = field(default_factory=dict)  # what `--shape` set
+    given: dict[str, Any] = field(default_factory=dict)  # keys of workload.toml that flags set
 
     def path_of(self, file: str) -> str:
         """Where one of the workload's files is in the session's commits."""

@@ -11,7 +11,8 @@ from engine.workload.load import Workload, restore_workload
 def workload_of(store: Store) -> Workload:
     setup = store.setup
     folder = Path(setup.folder) if setup.folder else store.root / setup.git.folder
-    return restore_workload(setup.workload, folder, store.files()).overridden(setup.shape)
+    workload = restore_workload(setup.workload, folder, store.files(), setup.given)
+    return workload.overridden(setup.shape)
 
 
 def nodes_of(store: Store) -> int:

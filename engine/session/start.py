@@ -107,6 +107,7 @@ def _describe(project: Project, repo: GitRepo, request: Request) -> Setup:
         git=choose_base(repo, project.root, workload),
         folder=str(workload.folder),
         shape=workload.overrides,
+        given=dict(workload.given),
     )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from engine.errors import InputError, choices
 from engine.resources import bundled
 from engine.tomlfile import parse_toml, read_bytes, read_toml
+from engine.workload.bare import Given, can_stand_alone
 from engine.workload.blocks import decode, find_blocks, replace_block
 from engine.workload.marks import check_marks, find_marks
 from engine.workload.shapes import parse_shape
@@ -28,6 +29,7 @@ class Workload:
     spec: Spec
     files: dict[str, bytes]  # by path within the folder
     overrides: Shape = field(default_factory=dict)  # what `--shape` has set in `spec.shape`
+    given: Given = field(default_factory=dict)  # a bare file has these keys, and no manifest
 
     @property
     def seed(self) -> str:
@@ -51,29 +53,52 @@ def bundled_names() -> list[str]:
     return sorted(path.parent.name for path in bundled("workloads").glob(f"*/{MANIFEST}"))
 
 
-def load_workload(name: str, root: Path | None = None) -> Workload:
-    folder = _locate(name, root).resolve()
+def load_workload(name: str, root: Path | None = None, given: Given | None = None) -> Workload:
+    path, given = Path(name), given or {}
+    is_bare = can_stand_alone(path, given) and not _is_named_source(path)
+    folder = path.resolve().parent if is_bare else _locate(name, root).resolve()
     if not str(folder).isprintable():
         raise InputError(f"{folder} has a character that is not text", "Rename the folder.")
-    spec = read_toml(folder / MANIFEST, Spec, _MANUAL)
+    if is_bare:
+        given = {"kind": "standalone", "source": path.resolve().name, **given}
+    files = {} if is_bare else {MANIFEST: read_bytes(folder / MANIFEST)}
+    spec = _spec_of(folder, files, given)
     spec = spec.model_copy(update={"source": _inside(folder, spec.source)})
-    files = {MANIFEST: read_bytes(folder / MANIFEST)}
     if spec.reference:
         spec = spec.model_copy(update={"reference": _inside(folder, spec.reference)})
     for file in filter(None, (spec.source, spec.reference)):
         _read_with_includes(folder, file, files)
-    workload = Workload(folder.name, folder, spec, files)
+    workload = Workload(path.stem if is_bare else folder.name, folder, spec, files, given=given)
     _check_seed(workload)
     _check_reference(workload)
     return workload
 
 
-def restore_workload(name: str, folder: Path, files: dict[str, bytes]) -> Workload:
+def restore_workload(
+    name: str, folder: Path, files: dict[str, bytes], given: Given | None = None
+) -> Workload:
     """From the files that `load_workload` read, whatever has become of the folder."""
-    spec = parse_toml(files[MANIFEST], folder / MANIFEST, Spec, _MANUAL)
+    spec = _spec_of(folder, files, given or {})
     paths = {"source": spec.source, "reference": spec.reference}
     normal = {key: os.path.normpath(path) for key, path in paths.items() if path}
-    return Workload(name, folder, spec.model_copy(update=normal), files)
+    return Workload(name, folder, spec.model_copy(update=normal), files, given=given or {})
+
+
+def _spec_of(folder: Path, files: dict[str, bytes], given: Given) -> Spec:
+    spec = parse_toml(files.get(MANIFEST, b""), folder / MANIFEST, Spec, _MANUAL)
+    if given and MANIFEST in files and not spec.is_standalone:
+        raise InputError(
+            f"{folder / MANIFEST} describes a harnessed workload",
+            "-D, -I, --arg and --evaluator are for a standalone program. Leave them out.",
+        )
+    return Spec.model_validate(spec.model_dump(exclude_unset=True) | dict(given)) if given else spec
+
+
+def _is_named_source(path: Path) -> bool:
+    manifest = path.parent / MANIFEST
+    if not manifest.is_file():
+        return False
+    return path.resolve() == (path.parent / read_toml(manifest, Spec, _MANUAL).source).resolve()
 
 
 def _locate(name: str, root: Path | None) -> Path:

@@ -10,6 +10,7 @@ from engine.tomlfile import Table
 from engine.workload.stages import Name, Schedule
 
 MAX_RANKS = 64  # kMaxRanks in cuco_rows.h
+_HARNESS_KEYS = ("reference", "check_ranks", "shape", "shapes", "check", "outputs", "schedule")
 
 Shape = dict[str, int | float]
 Preset = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:-]*$")]
@@ -75,7 +76,10 @@ class Emulator(Table):
 
 class Spec(Table):
     description: str = ""
+    kind: Literal["harnessed", "standalone"] = "harnessed"
     source: str = "seed.cu"
+    arguments: tuple[str, ...] = ()  # of a standalone program
+    evaluator: str | None = None  # a script that scores the source, which is then in any language
     reference: str | None = None
     ranks: Ranks = 2
     check_ranks: Ranks | None = None
@@ -100,6 +104,19 @@ class Spec(Table):
             for name in (name for table in tables for name in table if name not in self.shape):
                 raise ValueError(f"{user} sets '{name}', which [shape] does not have")
         return self
+
+    @model_validator(mode="after")
+    def _keys_suit_the_kind(self) -> Self:
+        if self.arguments and not self.is_standalone:
+            raise ValueError("'arguments' needs kind = \"standalone\"")
+        for key in (key for key in _HARNESS_KEYS if self.is_standalone and getattr(self, key)):
+            raise ValueError(f"'{key}' is for a harnessed workload, and this one is standalone")
+        return self
+
+    @property
+    def is_standalone(self) -> bool:
+        """It judges and times itself, or its evaluator does."""
+        return self.kind == "standalone" or self.evaluator is not None
 
     def tolerances(self, against_float64: bool = False) -> dict[str, float]:
         """An output that is not listed is only moved, and must be exact."""
