@@ -2,10 +2,11 @@
 
 import hashlib
 import os
+import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from engine.emulate.includes import include_folders, reached_from
@@ -33,6 +34,8 @@ class Program:
     toolkit: Toolkit
     library: Path
     source: str  # its main file, as debugging information names it
+    environment: Mapping[str, str] = field(default_factory=dict)
+    unlinked: Sequence[str] = ()  # libraries of the workload's, which the emulator goes without
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class _Inputs:
     flags: Sequence[str]
     readable: Sequence[Path]
     hidden: Sequence[Path]
+    other_sources: Sequence[str] = ()
 
 
 def is_own_file(name: str) -> bool:
@@ -55,9 +59,11 @@ def build_workload(toolkit: Toolkit, workload: Workload, source: str) -> Program
         for name, data in (workload.files | {workload.spec.source: encode(source)}).items():
             Path(temporary, name).parent.mkdir(parents=True, exist_ok=True)
             Path(temporary, name).write_bytes(data)
-        folder = Path(temporary)
-        inputs = _Inputs(folder, f"./{workload.spec.source}", (), [folder], ())
-        return _build(toolkit, inputs, "cuco_create")
+        folder, spec, own = Path(temporary), workload.spec, workload.arguments()
+        readable = [folder, *own.include_folders]
+        inputs = _Inputs(folder, f"./{spec.source}", own.preprocessor, readable, (), own.sources)
+        program = _build(toolkit, inputs, "main" if spec.is_standalone else "cuco_create")
+    return replace(program, environment=spec.environment, unlinked=spec.build.other_libraries)
 
 
 def build_program(
@@ -73,13 +79,20 @@ def build_program(
 def _build(toolkit: Toolkit, inputs: _Inputs, entry: str) -> Program:
     with tempfile.TemporaryDirectory(dir=toolkit.folder, prefix="building-") as temporary:
         work = Path(temporary)
-        text = _preprocess(toolkit, inputs, work)
-        library = toolkit.folder / f"{hashlib.sha256(encode(entry + text)).hexdigest()[:32]}.so"
+        sources = (inputs.source, *inputs.other_sources)
+        texts = [_preprocess(toolkit, inputs, source, work) for source in sources]
+        digest = hashlib.sha256(encode(entry + "\0".join(texts))).hexdigest()
+        library = toolkit.folder / f"{digest[:32]}.so"
         try:
             os.utime(library)
         except FileNotFoundError:
-            _compile(toolkit, text, inputs.source, work)
-            move_left(_link(toolkit, entry, work), library)
+            units = [
+                work / f"unit{n}{'.i' if n and _is_c(each) else '.ii'}"
+                for n, each in enumerate(sources)
+            ]
+            for text, unit in zip(texts, units, strict=True):
+                _compile(toolkit, text, inputs.source, unit)
+            move_left(_link(toolkit, entry, [unit.with_suffix(".o") for unit in units]), library)
             _prune(toolkit.folder)
     return Program(toolkit, library, inputs.source)
 
@@ -88,44 +101,64 @@ def _headers(toolkit: Toolkit) -> list[Path]:
     return [*HEADERS, toolkit.folder / PRELUDE, toolkit.folder / f"{PRELUDE}.gch"]
 
 
-def _preprocess(toolkit: Toolkit, inputs: _Inputs, work: Path) -> str:
+def _is_c(source: str) -> bool:
+    return source.endswith(".c")
+
+
+def _preprocess(toolkit: Toolkit, inputs: _Inputs, source: str, work: Path) -> str:
     command: list[str | Path] = [*PROGRAM_FLAGS, *inputs.flags, "-E"]
     command += ["-fpch-preprocess", "-ftrack-macro-expansion=0", "-fno-working-directory"]
-    command += ["-include", toolkit.folder / PRELUDE, "-x", "c++", inputs.source]
+    if source != inputs.source and _is_c(source):
+        command += ["-x", "c", source]
+    else:
+        command += ["-include", toolkit.folder / PRELUDE, "-x", "c++", source]
     box = toolkit.box(work, [*_headers(toolkit), *inputs.readable], inputs.hidden)
     if log := toolkit.compile([*command, "-o", work / "raw.ii"], box, inputs.folder):
         raise rejection(log, inputs.source)
     return decode(read_left(work / "raw.ii", _TEXT_MEGABYTES))
 
 
-def _compile(toolkit: Toolkit, text: str, source: str, work: Path) -> None:
+def _compile(toolkit: Toolkit, text: str, source: str, unit: Path) -> None:
+    is_c, work = unit.suffix == ".i", unit.parent
     try:
-        write_new(work / "program.ii", encode(rewrite(text, is_own_file)))
+        write_new(unit, encode(text if is_c else rewrite(text, is_own_file)))
     except UnsupportedError as error:
         own = error.file == source
         where = "" if own else f" at {error.file}:{error.line}"
         message = f"{error.construct}{where} is not emulated"
         raise RejectedError(Finding("unsupported", message, error.line if own else None)) from None
-    flags = (*PROGRAM_FLAGS, f"-fdebug-prefix-map={work}=.", "-fmax-errors=5")
-    if log := toolkit.compile([*flags, "-c", "program.ii"], toolkit.box(work, _headers(toolkit))):
+    flags = [*PROGRAM_FLAGS, f"-fdebug-prefix-map={work}=.", "-fmax-errors=5"]
+    flags += ["-x", "cpp-output"] if is_c else []
+    if log := toolkit.compile([*flags, "-c", unit.name], toolkit.box(work, _headers(toolkit))):
         raise rejection(log, source)
 
 
-def _link(toolkit: Toolkit, entry: str, work: Path) -> Path:
-    table = toolkit.inspect(["nm", "--format=sysv", str(work / "program.o")], work / "program.o")
+def _link(toolkit: Toolkit, entry: str, objects: Sequence[Path]) -> Path:
+    work = objects[0].parent
+    table = "".join(toolkit.inspect(["nm", "--format=sysv", str(each)], each) for each in objects)
     rows = [
         [cell.strip() for cell in line.split("|")] for line in table.splitlines() if "|" in line
     ]
     if not any(row[0] == entry and row[2] == "T" for row in rows):
         raise RejectedError(Finding("build", _ENTRY_MISSING[entry]))
     # Every `extern __shared__` array starts where the static ones end.
-    dynamic = [row[0] for row in rows if row[2] == "U" and row[3] == "TLS"]
+    dynamic = sorted({row[0] for row in rows if row[2] == "U" and row[3] == "TLS"})
     labels = "".join(f".globl {name}\n.type {name}, @tls_object\n{name}:\n" for name in dynamic)
     ending = f'.section .tbss,"awT",@nobits\n.balign 128\n{labels}' if dynamic else ""
     write_new(work / "end.s", encode(f'{ending}.section .note.GNU-stack,"",@progbits\n'))
     wraps = [f"-Wl,--wrap={name}" for name in wrapped_functions()]
-    flags = ["-shared", "-Wl,-Bsymbolic", *wraps, "program.o", "end.s", "-o", "program.so"]
+    flags = [
+        "-shared",
+        "-Wl,-Bsymbolic",
+        *wraps,
+        *(each.name for each in objects),
+        "end.s",
+        "-o",
+        "program.so",
+    ]
     if log := toolkit.compile(flags, toolkit.box(work, [])):
+        if twice := re.search(r"multiple definition of [^;\n]+", log):
+            raise RejectedError(Finding("build", twice[0]), log)
         raise MachineError("a program cannot be linked", "Check that the disk is not full.", log)
     return work / "program.so"
 

@@ -39,7 +39,7 @@ def _why_unsupported(error: Finding) -> str | None:
     where = "" if error.line else f" ({error.message.partition(': ')[0]})"
     if header := _MISSING_HEADER.search(error.message):
         is_vendors = _VENDORS_NAME.match(header[1]) and "/" in header[1]
-        remedy = "" if is_vendors else "; if it is your own, name its folder with -I"
+        remedy = "" if is_vendors else "; if it is your own, name its folder with -I or `include`"
         return f"{header[1]}{where} is not emulated{remedy}"
     if (unknown := _UNKNOWN_NAME.search(error.message)) and _VENDORS_NAME.search(unknown[0]):
         return f"{next(filter(None, unknown.group('a', 'b', 'c', 'd')))}{where} is not emulated"

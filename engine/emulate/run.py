@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -93,7 +94,7 @@ def run(program: Program, trial: Trial, limits: Limits) -> Report:
         box = replace(toolkit.box(folder, own), allowance=Allowance(2 * limits.megabytes))
         command, seconds = _command(program, trial, limits), _WALL_FACTOR * limits.seconds
         try:
-            code, output = toolkit.processes.run(command, {}, folder, seconds, box)
+            code, output = toolkit.processes.run(command, program.environment, folder, seconds, box)
             return _read_report(program, trial, box, code, output)
         except RejectedError as error:
             inputs, *outputs = _tensors([], b"", trial)
@@ -112,11 +113,22 @@ def _read_report(program: Program, trial: Trial, box: Box, code: int | None, out
     except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
         message = f"the emulator's report was garbled: {error!r}"
         raise RejectedError(Finding("protocol", message)) from None
+    findings = [_naming_libraries(finding, program.unlinked) for finding in findings]
     if code is None:
         findings.append(Finding("hang", "it waits for something outside the program"))
     elif not entries or "ended" not in entries[-1]:
         findings.append(Finding("crash", f"the emulated process {describe_exit(code)}"))
     return Report(findings, output, inputs, outputs, trace)
+
+
+def _naming_libraries(finding: Finding, unlinked: Sequence[str]) -> Finding:
+    missing = re.search(r"cannot be loaded: .*undefined symbol: (\S+)", finding.message)
+    if not (missing and unlinked):
+        return finding
+    libraries = ", ".join(f"lib{name}" for name in unlinked)
+    return replace(
+        finding, message=f"it calls {missing[1]}, and the emulator cannot link {libraries}"
+    )
 
 
 def _command(program: Program, trial: Trial, limits: Limits) -> list[str | Path]:

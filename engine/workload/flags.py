@@ -32,10 +32,10 @@ _REFUSED_FLAGS = {
     r"--?default-stream|-DCUDA_API_PER_THREAD": _PER_THREAD_STREAM,
     r"-G$|--device-debug": "a debugging build's time says nothing",
     r"-l(?!ineinfo$)|--library\b": "name the library in `libraries`",
+    r"--?(Xlinker|linker-options)|.*-Wl,": "linker options can replace the calls that are timed",
     r"--?(ccbin|compiler-bindir|run|optf|options-file)|@|.*(plugin|wrapper|specs|=-B)": (
         "it can run a program, or bring in flags that can"
     ),
-    r"--?(Xlinker|linker-options)|.*-Wl,": "linker options can replace the calls that are timed",
     r"--?(o|c|E|x|dc|ptx|cubin|shared|output-file)\b": "cuco decides what is built, and where",
 }
 _REFUSED_VARIABLES = {

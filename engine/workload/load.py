@@ -79,6 +79,11 @@ def load_workload(name: str, root: Path | None = None, given: Given | None = Non
     if spec.reference:
         spec = spec.model_copy(update={"reference": inside(folder, spec.reference)})
     include = [inside(folder, each) for each in spec.build.own_include]
+    for missing in (each for each in include if not (folder / each).is_dir()):
+        raise InputError(
+            f"{folder / MANIFEST}: [build] names '{missing}', which is not a folder",
+            "Give `include` folders as they are seen from there.",
+        )
     for file in filter(None, (spec.source, spec.reference, *spec.build.sources)):
         read_with_includes(folder, inside(folder, file), include, files)
     workload = Workload(path.stem if is_bare else folder.name, folder, spec, files, given=given)

@@ -4,7 +4,15 @@ import random
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, Self
 
-from pydantic import Discriminator, Field, StrictFloat, StrictInt, Tag, model_validator
+from pydantic import (
+    Discriminator,
+    Field,
+    StrictFloat,
+    StrictInt,
+    Tag,
+    field_validator,
+    model_validator,
+)
 
 from engine.tomlfile import Table
 from engine.workload.build import CUBLAS, Build, Environment
@@ -93,6 +101,15 @@ class Spec(Table):
     outputs: dict[str, Output] = Field(default_factory=dict)
     emulator: Emulator = Emulator()
     schedule: Schedule | None = None
+
+    @field_validator("libraries", mode="before")
+    @classmethod
+    def _only_cublas(cls, names: object) -> object:
+        if not isinstance(names, list):
+            return names
+        for name in (name for name in names if str(name).lower() != "cublas"):
+            raise ValueError(f"only cublas goes here; name '{name}' in `libraries` under [build]")
+        return ["cublas"] if names else []
 
     @model_validator(mode="after")
     def _checks_use_the_shape(self) -> Self:
