@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Discriminator, Field, StrictFloat, StrictInt, Tag, model_validator
 
 from engine.tomlfile import Table
+from engine.workload.build import CUBLAS, Build, Environment
 from engine.workload.stages import Name, Schedule
 
 MAX_RANKS = 64  # kMaxRanks in cuco_rows.h
@@ -84,6 +85,8 @@ class Spec(Table):
     ranks: Ranks = 2
     check_ranks: Ranks | None = None
     libraries: tuple[Literal["cublas"], ...] = ()
+    build: Build = Build()
+    environment: Environment = Field(default_factory=dict)
     shape: dict[Name, Number] = Field(default_factory=dict)
     shapes: dict[Preset, dict[Name, Number]] = Field(default_factory=dict)
     check: tuple[dict[Name, CheckValue], ...] = ()
@@ -117,6 +120,10 @@ class Spec(Table):
     def is_standalone(self) -> bool:
         """It judges and times itself, or its evaluator does."""
         return self.kind == "standalone" or self.evaluator is not None
+
+    @property
+    def uses_cublas(self) -> bool:
+        return any(name.lower() in CUBLAS for name in (*self.libraries, *self.build.libraries))
 
     def tolerances(self, against_float64: bool = False) -> dict[str, float]:
         """An output that is not listed is only moved, and must be exact."""
