@@ -65,9 +65,16 @@ def as_cuco_errors() -> Iterator[None]:
         raise CucoError(str(error), remedy) from None
 
 
+def as_listed(given: str, valid: Iterable[str]) -> str:
+    """The valid name that differs from it only in letter case, if there is just one."""
+    alike = [name for name in valid if name.lower() == given.lower()]
+    return alike[0] if len(alike) == 1 else given
+
+
 def choices(wrong: str, valid: Iterable[str]) -> str:
     """A remedy for a misspelt name."""
     names = list(valid)
     nearest = difflib.get_close_matches(wrong, names, n=1)
+    nearest = nearest or difflib.get_close_matches(wrong.lower(), names, n=1)
     hint = f"Did you mean '{nearest[0]}'? " if nearest else ""
     return f"{hint}Choose from: {', '.join(names)}."

@@ -1,29 +1,49 @@
-"""Reads a TOML file into a model, with errors that name the file, the key and the fix."""
+"""Reads a TOML file into a model, with errors that name the file, the line, the key and the fix."""
 
+import codecs
+import re
 import tomllib
+from enum import Enum
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
 
-from engine.errors import InputError, choices
+from engine.errors import InputError, as_listed, choices
+
+_Location = tuple[int | str, ...]
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
 class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _option_as_listed(cls, value: object, info: ValidationInfo) -> object:
+        if not isinstance(value, str):
+            return value
+        return as_listed(value, _options(cls.model_fields[str(info.field_name)].annotation))
 
 
 T = TypeVar("T", bound=Table)
 
 
 def read_bytes(path: Path) -> bytes:
+    """Of a file that should be text."""
     try:
-        return path.read_bytes()
+        data = path.read_bytes()
     except OSError as error:
         raise InputError(
             f"{path}: {error.strerror}", "Check the file's name and permissions."
         ) from None
+    if data.startswith(_WIDE_MARKS) or re.match(rb"(\0[\t-~]){2}|([\t-~]\0){2}", data):
+        raise InputError(
+            f"{path}:1: it is saved as UTF-16 or UTF-32, which compilers and git do not read",
+            "Open it in an editor, and save the whole file as UTF-8.",
+        )
+    return data
 
 
 def read_toml(path: Path, model: type[T], manual: str) -> T:
@@ -35,34 +55,85 @@ def parse_toml(data: bytes, path: Path, model: type[T], manual: str) -> T:
     try:
         return model.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}", "Correct that line.") from None
+        at = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1] if at else ""
+        raise InputError(f"{path} is not valid TOML: {error}", "Correct that line.", line) from None
     except ValidationError as error:
         # A misspelt key is also a missing one; the misspelling is the more useful to hear of.
         problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        raise _explain(path, model, problem, manual) from None
+        cause, remedy = _explain(model, problem)
+        number = _line_of(text, problem["loc"])
+        raise InputError(
+            f"{path}: {cause}" + (f" (line {number})" if number else ""),
+            remedy or f"Correct it; {manual} describes every key.",
+        ) from None
 
 
-def _explain(path: Path, model: type[Table], problem: ErrorDetails, manual: str) -> InputError:
-    key = _dotted(problem["loc"])
+def _options(annotation: object) -> list[str]:
+    if isinstance(annotation, type) and issubclass(annotation, Enum):
+        return [str(each.value) for each in annotation]
+    if get_origin(annotation) is Literal:
+        return [each for each in get_args(annotation) if isinstance(each, str)]
+    return [option for each in get_args(annotation) for option in _options(each)]
+
+
+def _explain(model: type[Table], problem: ErrorDetails) -> tuple[str, str | None]:
+    key, location = _dotted(problem["loc"]), problem["loc"]
     if problem["type"] == "extra_forbidden":
-        valid = _keys_beside(model.model_json_schema(), problem["loc"])
-        return InputError(f"{path}: unknown key '{key}'", choices(str(problem["loc"][-1]), valid))
+        schema = model.model_json_schema()
+        usual = choices(str(location[-1]), _keys_in(schema, location[:-1]))
+        return f"unknown key '{key}'", _home_of(schema, str(location[-1])) or usual
     message = problem["msg"].removeprefix("Value error, ")
-    where = f"{path}: {key}" if key else str(path)
-    return InputError(f"{where}: {message}", f"Correct it; {manual} describes every key.")
+    cause = f"{key}: {message}" if key else message
+    if problem["type"] in ("literal_error", "enum"):
+        valid = re.findall(r"'([^']*)'", problem["ctx"]["expected"])
+        return cause, choices(str(problem["input"]), valid)
+    if problem["type"] == "tuple_type" and isinstance(problem["input"], str):
+        return f"{key} must be a list", f'Write {location[-1]} = ["{problem["input"]}"].'
+    return cause, None
 
 
-def _dotted(location: tuple[int | str, ...]) -> str:
+def _written(location: _Location) -> _Location:
     """Parts in angle brackets name the member of a union, and are no part of the file."""
-    parts = [f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in location]
-    return "".join(part for part in parts if not part.startswith(".<")).lstrip(".")
+    return tuple(part for part in location if not str(part).startswith(("<", "[key]")))
 
 
-def _keys_beside(schema: dict[str, Any], location: tuple[int | str, ...]) -> list[str]:
+def _dotted(location: _Location) -> str:
+    parts = [f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in _written(location)]
+    return "".join(parts).lstrip(".")
+
+
+def _line_of(text: str, location: _Location) -> int | None:
+    """tomllib keeps no positions. So this finds the first lines that have what is at `location`,
+    or else its table."""
+    lines, start, path = text.split("\n"), 1, _written(location)
+    for count in range(1, len(lines) + 1) if path else ():
+        try:
+            node: Any = tomllib.loads("\n".join([*lines[:count], ""]))
+            for part in path:
+                node = node[part]
+        except tomllib.TOMLDecodeError:  # the value goes on
+            continue
+        except (LookupError, TypeError):
+            start = count + 1
+        else:
+            return start
+    return _line_of(text, path[:-1]) if path else None
+
+
+def _home_of(schema: dict[str, Any], key: str) -> str | None:
+    """For a key that is spelt right, and stands under the wrong heading."""
+    if key in schema["properties"]:
+        return f"'{key}' belongs at the top, above the first [table]."
+    homes = [name for name in schema["properties"] if key in _keys_in(schema, (name,))]
+    return f"'{key}' belongs under [{homes[0]}]." if homes else None
+
+
+def _keys_in(schema: dict[str, Any], location: _Location) -> list[str]:
     """The keys that the table at `location` allows."""
     tables = schema.get("$defs", {})
     node = schema
-    for part in location[:-1]:
+    for part in location:
         if str(part).startswith("<"):
             node = tables.get(str(part).strip("<>"), node)
             continue

@@ -139,8 +139,8 @@ def profile_names() -> list[str]:
 
 
 def load_profile(name_or_path: str) -> Profile:
-    if name_or_path in profile_names():
-        return read_toml(FOLDER / f"{name_or_path}.toml", Profile, _MANUAL)
+    if name_or_path.lower() in profile_names():
+        return read_toml(FOLDER / f"{name_or_path.lower()}.toml", Profile, _MANUAL)
     if not name_or_path.endswith(".toml") and "/" not in name_or_path:
         raise InputError(
             f"there is no profile named '{name_or_path}'",

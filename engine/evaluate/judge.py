@@ -52,7 +52,7 @@ def _architecture(nvcc: Compiler, wanted: str | None) -> str:
             return find_gpus()[0].arch
         except MachineError as error:
             raise MachineError(error.cause, "Name an architecture, as in --arch sm_90.") from None
-    known = architectures(nvcc)
+    known, wanted = architectures(nvcc), wanted.lower()
     with_own_features = [f"{each}a" for each in known if int(each[3:]) >= 90]
     if wanted not in known + with_own_features:
         raise InputError(f"nvcc cannot build for '{wanted}'", f"Choose from: {', '.join(known)}.")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from engine.errors import InputError
 from engine.tomlfile import read_bytes
-from engine.workload.blocks import decode, find_blocks
+from engine.workload.blocks import check_source, decode
 from engine.workload.load import MANIFEST, load_workload
 
 
@@ -23,7 +23,5 @@ def read_program(name: str, root: Path | None) -> Program:
     data = read_bytes(path)
     if b"\0" in data:
         raise InputError(f"{path} is not text", "Name a CUDA source file, or a workload.")
-    if b"\r" in data and b"\n" not in data:  # its first // comment would hide all the rest
-        raise InputError(f"{path} ends its lines with CR alone", "Save it with LF or CRLF.")
-    find_blocks(decode(data), str(path))
+    check_source(decode(data), str(path))
     return Program(path, decode(data))

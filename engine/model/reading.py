@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from engine.workload.blocks import MARKER
+from engine.workload.markers import MARKER
 
 _SEARCH = re.compile(r"\s*<{4,} ?SEARCH\b.*")
 _DIVIDER = re.compile(r"\s*={5,}\s*")

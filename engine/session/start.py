@@ -26,6 +26,7 @@ from engine.space.legality import Lacking
 from engine.space.pins import Pins, Rule
 from engine.workload.blocks import find_blocks
 from engine.workload.load import Workload
+from engine.workload.marks import check_searched
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,9 @@ def new_session(project: Project, request: Request) -> Iterator[tuple[Store, Eng
     Run or launch its engine within the block."""
     workload, repo = request.workload, GitRepo(project.root)
     _check_pins({}, request)
-    if request.config.model.models and not find_blocks(mark(workload.seed)):
+    marked = mark(workload.seed)
+    check_searched(workload.seed, marked, str(workload.seed_path))
+    if request.config.model.models and not find_blocks(marked):
         raise InputError(
             f"{workload.seed_path} has no kernel, collective or evolve block for a model to change",
             "Put what may change between `// EVOLVE-BLOCK-START` and `// EVOLVE-BLOCK-END`.",
@@ -90,7 +93,7 @@ def _inherit_summary(project: Project, store: Store) -> None:
 
 def _anchored(placing: Placing) -> Placing:
     """The engine has another working directory."""
-    if placing.profile and placing.profile not in profile_names():
+    if placing.profile and placing.profile.lower() not in profile_names():
         return replace(placing, profile=str(Path(placing.profile).resolve()))
     return placing
 

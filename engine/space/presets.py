@@ -22,6 +22,6 @@ PRESETS = {
 
 
 def preset(name: str) -> Directive:
-    if name not in PRESETS:
+    if name.lower() not in PRESETS:
         raise InputError(f"there is no preset '{name}'", choices(name, PRESETS))
-    return PRESETS[name]
+    return PRESETS[name.lower()]

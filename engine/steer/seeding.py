@@ -34,7 +34,7 @@ def seed(store: Store, island: int, what: str) -> str:
         return seed_file(store, island, path)
     if "=" in what:
         return seed_directive(store, island, parse_pins(what.replace(",", " ").split()))
-    if what in PRESETS:
+    if what.lower() in PRESETS:
         return seed_preset(store, island, what)
     if _read_revision(store, what) is None:
         source = _path(store)

@@ -4,10 +4,8 @@ import re
 from dataclasses import dataclass
 
 from engine.errors import InputError
+from engine.workload.markers import MARKER, check_markers
 
-MARKER = re.compile(
-    r"^[ \t\ufeff]*(?://|/\*|#)[ \t#/*]*EVOLVE-BLOCK-(START|END)\b[ \t]*(\w*).*\n?", re.MULTILINE
-)
 _PAIRING = "Close every EVOLVE-BLOCK-START with one EVOLVE-BLOCK-END; blocks do not nest."
 
 
@@ -38,15 +36,25 @@ def find_blocks(source: str, file: str = "the source") -> list[Block]:
     opened: re.Match[str] | None = None
     for marker in MARKER.finditer(source):
         if (marker[1] == "START") == (opened is not None):
+            check_markers(source, file)  # a mistyped one is the likelier cause
             line = line_at(source, marker.start())
             raise InputError(f"{file}:{line}: unexpected EVOLVE-BLOCK-{marker[1]}", _PAIRING)
         if opened:
             blocks.append(Block(opened[2], opened.end(), marker.start()))
         opened = None if opened else marker
     if opened:
+        check_markers(source, file)
         line = line_at(source, opened.start())
         raise InputError(f"{file}:{line}: this EVOLVE-BLOCK-START is never closed", _PAIRING)
     return blocks
+
+
+def check_source(source: str, file: str) -> None:
+    """Refuses a person's file that would not be read as they meant it."""
+    if "\r" in source and "\n" not in source:  # its first // comment would hide all the rest
+        raise InputError(f"{file} ends its lines with CR alone", "Save it with LF or CRLF.")
+    check_markers(source, file)
+    find_blocks(source, file)
 
 
 def replace_block(source: str, name: str, text: str) -> str:

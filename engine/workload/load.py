@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from engine.errors import InputError, choices
+from engine.errors import InputError, as_listed, choices
 from engine.resources import bundled
 from engine.tomlfile import parse_toml, read_bytes, read_toml
 from engine.workload.bare import Given, can_stand_alone
-from engine.workload.blocks import decode, find_blocks, replace_block
+from engine.workload.blocks import check_source, decode, find_blocks, replace_block
 from engine.workload.build import Arguments, compiler_arguments
 from engine.workload.files import MANIFEST as MANIFEST
 from engine.workload.files import inside, read_with_includes
-from engine.workload.marks import check_marks, find_marks
+from engine.workload.marks import check_marks, check_searched, find_marks
 from engine.workload.shapes import parse_shape
 from engine.workload.spec import Shape, Spec
 from engine.workload.stages import RULES_CONSTANTS
@@ -120,6 +120,8 @@ def _is_named_source(path: Path) -> bool:
 
 
 def _locate(name: str, root: Path | None) -> Path:
+    if not os.path.lexists(name):
+        name = as_listed(name, bundled_names())
     if name in bundled_names():
         own = root / "workloads" / name if root else None
         folder = own if own and (own / MANIFEST).is_file() else bundled("workloads") / name
@@ -148,8 +150,11 @@ def _locate(name: str, root: Path | None) -> Path:
 
 def _check_seed(workload: Workload) -> None:
     path, schedule = workload.seed_path, workload.spec.schedule
-    blocks = [block.name for block in find_blocks(workload.seed, str(path))]
+    check_source(workload.seed, str(path))
     check_marks(workload.seed, str(path))
+    for name in workload.files.keys() - {workload.spec.source, workload.spec.reference, MANIFEST}:
+        check_searched(decode(workload.files[name]), workload.seed, str(workload.folder / name))
+    blocks = [block.name for block in find_blocks(workload.seed)]
     if schedule is None:
         return
     if blocks.count(SCHEDULE_BLOCK) != 1:

@@ -1,5 +1,6 @@
 """Reads the comments that offer a constant to the search: `// cuco: tune 16 32 64`."""
 
+import difflib
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,12 +9,18 @@ from engine.errors import InputError
 from engine.workload.blocks import find_blocks, line_at
 
 _INTEGER = r"-?(?:0|[1-9][0-9]{0,17})"  # C reads a leading zero as octal
-_MARKED_LINE = re.compile(r"^(?P<code>.*?)//[ \t]*cuco:[ \t]*tune\b(?P<options>.*)", re.MULTILINE)
+_OPENING = r"^(?P<code>.*?)(?://|/\*|#)[ \t#/*]*"
+_MARKED_LINE = re.compile(rf"{_OPENING}cuco:[ \t]*tune\b:?(?P<options>.*)", re.MULTILINE | re.I)
+_WORDS_THEN_NUMBER = re.compile(rf"{_OPENING}(?P<words>[a-z][a-z \t:=_-]{{1,14}})\d", re.M | re.I)
 _VALUE = rf"(?P<value>{_INTEGER})[uUlL]*"
 _DECLARATIONS = (
     re.compile(rf"[\w:\s]*\bconst(?:expr)?\s[\w:\s]*?\b(?P<name>\w+)\s*=\s*{_VALUE}\s*;\s*"),
     re.compile(rf"\s*#\s*define\s+(?P<name>\w+)\s+\(?{_VALUE}\)?\s*"),
+    re.compile(rf"\s*(?P<name>\w+)\s*(?::\s*int\s*)?=\s*{_VALUE}\s*"),  # in a Python source
 )
+_COMMENTED_OUT = re.compile(r"\s*(//|/\*|\*\s|#(?!\s*define\b))")
+_ONE_LINE = "Write it on one line, as in `constexpr int kTile = 32;  // cuco: tune 16 32 64`."
+_LIKENESS = 0.75
 
 
 class Mark(NamedTuple):
@@ -30,38 +37,68 @@ class _Malformed(NamedTuple):
 
 def find_marks(source: str) -> list[Mark]:
     """Those in evolve blocks that are well formed."""
-    return [each for each in _read_all(source) if isinstance(each, Mark)]
+    if "cuco:" not in source.lower():
+        return []
+    spans = [(block.start, block.end) for block in find_blocks(source)]
+    return [each for each in _read_all(source, spans) if isinstance(each, Mark)]
 
 
 def check_marks(source: str, file: str) -> None:
-    for each in _read_all(source):
+    """Where a source has no blocks yet, `check_searched` must follow once it has them."""
+    for each in (*_read_all(source, [(0, len(source))]), *_mistyped(source)):
         if isinstance(each, _Malformed):
+            raise InputError(f"{file}:{line_at(source, each.offset)}: {each.problem}", _ONE_LINE)
+    if find_blocks(source):
+        check_searched(source, source, file)
+
+
+def check_searched(source: str, searched: str, file: str) -> None:
+    """Each knob of `source` must be in a block of `searched`."""
+    names = {mark.name for mark in find_marks(searched)}
+    for each in _read_all(source, [(0, len(source))]):
+        if isinstance(each, Mark) and each.name not in names:
             raise InputError(
-                f"{file}:{line_at(source, each.offset)}: {each.problem}",
-                "Write it on one line, as in `constexpr int kTile = 32;  // cuco: tune 16 32 64`.",
+                f"{file}:{line_at(source, each.span[0])}: {each.name} is marked `cuco: tune`, but "
+                "is in no evolve block, so it would never change",
+                "Put it between `// EVOLVE-BLOCK-START` and `// EVOLVE-BLOCK-END` in the "
+                "workload's main source, or remove the mark.",
             )
 
 
-def _read_all(source: str) -> Iterator[Mark | _Malformed]:
+def _read_all(source: str, spans: list[tuple[int, int]]) -> Iterator[Mark | _Malformed]:
     names = set()
-    for block in find_blocks(source) if "cuco:" in source else ():
-        for line in _MARKED_LINE.finditer(source, block.start, block.end):
-            if line["code"].lstrip().startswith("//"):  # commented out
-                continue
-            mark = _read(line)
-            if isinstance(mark, Mark) and mark.name in names:
-                mark = _Malformed(line.start(), f"another knob is already named {mark.name}")
-            if isinstance(mark, Mark):
-                names.add(mark.name)
-            yield mark
+    for line in (line for span in spans for line in _MARKED_LINE.finditer(source, *span)):
+        if _COMMENTED_OUT.match(line["code"]):
+            continue
+        mark = _read(line)
+        if isinstance(mark, Mark) and mark.name in names:
+            mark = _Malformed(line.start(), f"another knob is already named {mark.name}")
+        if isinstance(mark, Mark):
+            names.add(mark.name)
+        yield mark
 
 
 def _read(line: re.Match[str]) -> Mark | _Malformed:
-    at, words = line.start(), line["options"].replace(",", " ").split()
-    found = next(filter(None, (each.fullmatch(line["code"]) for each in _DECLARATIONS)), None)
+    options = line["options"].rstrip().removesuffix("*/")
+    at, words, found = line.start(), options.replace(",", " ").split(), _declaration(line)
     if not found:
         return _Malformed(at, "`cuco: tune` must follow one constant that is set to an integer")
     if not words or not all(re.fullmatch(_INTEGER, word) for word in words):
         return _Malformed(at, f"`cuco: tune` must list the integers to try for {found['name']}")
     span = at + found.start("value"), at + found.end("value")
     return Mark(found["name"], int(found["value"]), tuple(map(int, words)), span)
+
+
+def _declaration(line: re.Match[str]) -> re.Match[str] | None:
+    return next(filter(None, (each.fullmatch(line["code"]) for each in _DECLARATIONS)), None)
+
+
+def _mistyped(source: str) -> Iterator[_Malformed]:
+    """A constant's comment that has a near miss of the mark, and then a number."""
+    for line in _WORDS_THEN_NUMBER.finditer(source):
+        letters = re.sub("[^a-z]", "", line["words"].lower())
+        is_near = difflib.SequenceMatcher(None, letters, "cucotune").ratio() >= _LIKENESS
+        is_ours = letters.startswith("cuco") or (is_near and letters.startswith("c"))
+        if is_ours and _declaration(line) and not _MARKED_LINE.match(source, line.start()):
+            problem = f"`{line['words'].strip()}` is not a mark. Did you mean `cuco: tune`?"
+            yield _Malformed(line.start(), problem)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from engine.errors import InputError, choices
+from engine.errors import InputError, as_listed, choices
 from engine.workload.spec import Shape, Spec
 
 _LARGEST = 2**31 - 1  # sources keep sizes in an int
@@ -14,6 +14,7 @@ def parse_shape(spec: Spec, texts: Sequence[str]) -> Shape:
     values: Shape = {}
     for part in (part for text in texts for part in text.split(",")):
         name, equals, value = (each.strip() for each in part.partition("="))
+        name = as_listed(name, spec.shape) if equals else name
         values |= {name: _number(spec, name, value)} if equals else _preset(spec, name)
     return values
 
@@ -24,8 +25,8 @@ def shape_text(shape: Shape) -> str:
 
 
 def _preset(spec: Spec, name: str) -> Shape:
-    if name in spec.shapes:
-        return spec.shapes[name]
+    if (listed := as_listed(name, spec.shapes)) in spec.shapes:
+        return spec.shapes[listed]
     presets = choices(name, spec.shapes) if spec.shapes else "This workload has none."
     numbers = f" Or write NAME=VALUE, as in {shape_text(spec.shape)}." if spec.shape else ""
     raise InputError(f"--shape: there is no preset named '{name}'", presets + numbers)

@@ -1,0 +1,57 @@
+"""Finds the lines that were meant as evolve markers, and would not be read as such."""
+
+import difflib
+import re
+
+from engine.errors import InputError
+
+MARKER = re.compile(
+    r"^[ \t\ufeff]*(?://|/\*|#)[ \t#/*]*EVOLVE-BLOCK-(START|END)\b[ \t]*(\w*).*\n?", re.MULTILINE
+)
+C_SUFFIXES = (".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp")
+
+_MEANINGS = {"START": "START", "BEGIN": "START", "END": "END", "STOP": "END"}
+_FORMS = {f"EVOLVEBLOCK{word}": meaning for word, meaning in _MEANINGS.items()}
+_FORMS |= {f"{word}EVOLVEBLOCK": meaning for word, meaning in _MEANINGS.items()}
+_LIKENESS = 0.88  # lets two letters differ, and keeps "evolve block" in a sentence out
+_COMMENT = re.compile(r"(?://|/\*|#).*")
+_WORTH_A_LOOK = re.compile(
+    r"^.*(?:evol|olve|bloc.{0,2}(?:start|end)).*", re.IGNORECASE | re.MULTILINE
+)
+
+
+def check_markers(source: str, file: str) -> None:
+    for found in _WORTH_A_LOOK.finditer(source):
+        line = found[0].lstrip("\ufeff").strip()
+        if marker := MARKER.match(line):
+            meaning, problem = marker[1], _misuse(line, file)
+        else:
+            meaning = _meaning(line)
+            problem = meaning and "is not read as a marker"
+        if problem:
+            number = source.count("\n", 0, found.start()) + 1
+            comment = "#" if line.startswith("#") and not file.endswith(C_SUFFIXES) else "//"
+            raise InputError(
+                f"{file}:{number}: `{line[:200]}` {problem}",
+                f"Write `{comment} EVOLVE-BLOCK-{meaning}` on a line of its own.",
+            )
+
+
+def _misuse(marker: str, file: str) -> str | None:
+    if marker.startswith("#") and file.endswith(C_SUFFIXES):
+        return "is no comment in CUDA, and would not compile"
+    if marker.startswith("/*") and "*/" not in marker:
+        return "leaves its comment open, so the block's edge would lie inside that"
+    return None
+
+
+def _meaning(line: str) -> str | None:
+    """START or END, if the line or its comment has little in it but a near miss and a name."""
+    comment = _COMMENT.search(line)
+    if not comment and re.search(r"[;(){}=\"'.,]", line):  # code, or a sentence
+        return None
+    words = re.findall(r"[A-Z0-9]+", (comment[0] if comment else line).upper())
+    for count in range(max(1, len(words) - 2), min(len(words), 3) + 1):
+        if near := difflib.get_close_matches("".join(words[:count]), _FORMS, 1, _LIKENESS):
+            return _FORMS[near[0]]
+    return None
