@@ -13,6 +13,7 @@ from cuco_tui.cli.check import check
 from cuco_tui.cli.convert import convert
 from cuco_tui.cli.demo import demo
 from cuco_tui.cli.doctor import doctor
+from cuco_tui.cli.init import init
 from cuco_tui.cli.run import run
 from engine.errors import CucoError, as_cuco_errors
 
@@ -24,7 +25,7 @@ _SECTIONS = {
         *(browse.event_log, model.calls, model.summary, browse.sessions),
     ],
     "Study": [study.timeline, study.explain],
-    "Convert": [analyze, convert],
+    "Convert": [init, analyze, convert],
     "Check": [check, doctor],
 }
 
