@@ -3,6 +3,7 @@
 import codecs
 import re
 import tomllib
+import unicodedata
 from enum import Enum
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -55,9 +56,7 @@ def parse_toml(data: bytes, path: Path, model: type[T], manual: str) -> T:
     try:
         return model.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        at = re.search(r"at line (\d+)", str(error))
-        line = text.split("\n")[int(at[1]) - 1] if at else ""
-        raise InputError(f"{path} is not valid TOML: {error}", "Correct that line.", line) from None
+        raise _not_toml(path, text, str(error)) from None
     except ValidationError as error:
         # A misspelt key is also a missing one; the misspelling is the more useful to hear of.
         problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
@@ -67,6 +66,19 @@ def parse_toml(data: bytes, path: Path, model: type[T], manual: str) -> T:
             f"{path}: {cause}" + (f" (line {number})" if number else ""),
             remedy or f"Correct it; {manual} describes every key.",
         ) from None
+
+
+def _not_toml(path: Path, text: str, complaint: str) -> InputError:
+    """The character at fault may look like a good one, or not show at all."""
+    at = re.search(r"at line (\d+), column (\d+)", complaint)
+    line = text.split("\n")[int(at[1]) - 1].removesuffix("\r") if at else ""
+    odd = line[int(at[2]) - 1 :][:1] if at else ""
+    remedy = "Correct that line."
+    if odd == "\r":
+        line, remedy = "", "Its lines end with CR alone. Save it with LF or CRLF."
+    elif not odd.isascii():
+        remedy = f"That is a {unicodedata.name(odd, ascii(odd))}. Type the plain character."
+    return InputError(f"{path} is not valid TOML: {complaint}", remedy, line)
 
 
 def _options(annotation: object) -> list[str]:

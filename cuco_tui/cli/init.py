@@ -30,7 +30,7 @@ def init(name: str, only_print: bool, mark: bool, **wishes: Any) -> None:
     """Analyse FILE, write a commented workload.toml for it, and say what to do next. Given the NAME
     of a bundled workload, copy that to workloads/NAME to edit.
 
-    Nothing is compiled or run, and nothing is overwritten.
+    Nothing is compiled or run. A workload.toml or a copy that is there is never overwritten.
     """
     from cuco_tui.cli import output
     from engine.onboard.plan import Wishes, plan_workload

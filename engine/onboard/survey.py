@@ -27,7 +27,7 @@ class Constant(NamedTuple):
 
 
 class Ranks(NamedTuple):
-    count: int
+    number: int
     reason: str | None  # None if nothing in the source says
     is_required: bool = False
 

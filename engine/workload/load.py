@@ -78,6 +78,9 @@ def load_workload(name: str, root: Path | None = None, given: Given | None = Non
     spec = spec.model_copy(update={"source": inside(folder, spec.source)})
     if spec.reference:
         spec = spec.model_copy(update={"reference": inside(folder, spec.reference)})
+    if not os.path.lexists(folder / spec.source):
+        remedy = f"Set `source` in {folder / MANIFEST} to the program's main file."
+        raise InputError(f"{folder / spec.source}: No such file or directory", remedy)
     include = [inside(folder, each) for each in spec.build.own_include]
     for missing in (each for each in include if not (folder / each).is_dir()):
         raise InputError(

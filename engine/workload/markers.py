@@ -11,9 +11,7 @@ MARKER = re.compile(
 C_SUFFIXES = (".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp")
 
 _MEANINGS = {"START": "START", "BEGIN": "START", "END": "END", "STOP": "END"}
-_FORMS = {f"EVOLVEBLOCK{word}": meaning for word, meaning in _MEANINGS.items()}
-_FORMS |= {f"{word}EVOLVEBLOCK": meaning for word, meaning in _MEANINGS.items()}
-_LIKENESS = 0.88  # lets two letters differ, and keeps "evolve block" in a sentence out
+_STEM = "EVOLVEBLOCK"
 _COMMENT = re.compile(r"(?://|/\*|#).*")
 _WORTH_A_LOOK = re.compile(
     r"^.*(?:evol|olve|bloc.{0,2}(?:start|end)).*", re.IGNORECASE | re.MULTILINE
@@ -50,8 +48,12 @@ def _meaning(line: str) -> str | None:
     comment = _COMMENT.search(line)
     if not comment and re.search(r"[;(){}=\"'.,]", line):  # code, or a sentence
         return None
-    words = re.findall(r"[A-Z0-9]+", (comment[0] if comment else line).upper())
-    for count in range(max(1, len(words) - 2), min(len(words), 3) + 1):
-        if near := difflib.get_close_matches("".join(words[:count]), _FORMS, 1, _LIKENESS):
-            return _FORMS[near[0]]
+    text = comment[0] if comment else line
+    words = [each.upper() for each in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text)]
+    for count in (n for n in (2, 3) if n <= len(words) <= n + 2):
+        first, *between, last = words[:count]
+        for stem, edge in (([first, *between], last), ([*between, last], first)):
+            near = difflib.get_close_matches(edge, _MEANINGS, n=1, cutoff=0.65)
+            if near and difflib.get_close_matches("".join(stem), [_STEM], cutoff=0.85):
+                return _MEANINGS[near[0]]
     return None

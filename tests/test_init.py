@@ -1,0 +1,130 @@
+"""`cuco init`, on programs that were not written for it."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from engine.workload.load import load_workload
+from tests.conftest import ROOT
+
+MAIN = """\
+// mpirun -np 8 ./app
+#include <cublas_v2.h>
+#include <curand.h>
+#include <stdio.h>
+#include <util/log.h>
+#include "../common/checks.h"
+#include "generated.h"
+#define RANKS 4
+#define BS 128
+constexpr int kRows = 7, kOther = 1;
+const int kTileWidth = 16;
+__global__ void fill(float* x) { x[threadIdx.x] = 1; }
+int main() {
+  int size;
+  MPI_Init(0, 0);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  if (size != RANKS) return 1;
+  fill<<<1, BS>>>(0);
+  // printf("Verification: PASS");
+  std::cout << "Time: " << 1.5 << " ms" << std::endl;
+}
+"""
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+
+def test_it_finds_the_parts_of_a_program_that_is_spread_over_folders(cuco, repo):
+    write(
+        {
+            "code/app/main.cu": MAIN,
+            "code/common/checks.h": "",
+            "code/include/util/log.h": "",
+            "code/src/log.cpp": "#include <zlib.h>\n#pragma omp parallel\n",
+            "code/test/checks.cu": "int main() {}",
+        }
+    )
+    said = cuco("init", "code/app/main.cu", "-D", "N=2", "--arg", 'say "hi"').stdout
+    spec = load_workload("code").spec
+    assert (spec.kind, spec.source, spec.ranks) == ("standalone", "app/main.cu", 4)
+    assert spec.arguments == ('say "hi"',)
+    assert spec.build.model_dump(exclude_defaults=True) == {
+        "sources": ("src/log.cpp",),
+        "include": ("include",),
+        "defines": ("N=2",),
+        "flags": ("-Xcompiler=-fopenmp",),
+        "libraries": ("cublas", "curand", "z"),
+    }
+    for words in (
+        "lacks `Verification: PASS`",
+        "prints `Time: X ms`",
+        "no evolve markers",
+        "  BS (line 9), kTileWidth (line 11)\n",
+        "the folder of generated.h to `include`",
+        "`cuco run ./code`",
+    ):
+        assert words in said
+
+
+def test_headers_from_outside_the_repository_stay_there(cuco, repo, tmp_path):
+    write({tmp_path / "opt/include/far.h": "", "a.cu": '#include "far.h"\nint main() {}'})
+    cuco("init", "a.cu", "-I", tmp_path / "opt/include")
+    workload = load_workload(".")
+    assert workload.spec.build.include == (str(tmp_path / "opt/include"),)
+    assert (sorted(workload.files), workload.spec.ranks) == (["a.cu", "workload.toml"], 1)
+
+
+def test_a_harnessed_source_gets_its_shape_and_outputs_and_then_passes(cuco, repo, emulator):
+    shutil.copy(ROOT / "docs/examples/2-harnessed/smooth.cu", repo)
+    said = cuco("init", "smooth.cu").stdout
+    assert "Set rows, width under [shape]" in said and "ncclAllGather (line " in said
+    spec = load_workload(".").spec
+    assert (spec.kind, list(spec.outputs)) == ("harnessed", ["all"])
+    cuco("check", ".", "--target", "emulator")
+
+
+def test_a_file_in_any_language_can_have_an_evaluator(cuco, repo):
+    write({"pack.py": "# EVOLVE-BLOCK-START\n# EVOLVE-BLOCK-END\n", "score.py": ""})
+    assert "--evaluator" in cuco("init", "pack.py", code=2).stderr
+    cuco("init", "pack.py", "--evaluator", "score.py")
+    assert load_workload(".").spec.evaluator == "score.py"
+
+
+def test_nothing_is_overwritten(cuco, repo):
+    write({"a.cu": "int main() {}", "workload.toml": "# mine"})
+    assert "never overwritten" in cuco("init", "a.cu", code=2).stderr
+    assert 'source = "a.cu"' in cuco("init", "a.cu", "--print").stdout
+    assert cuco("init", "a.cu", "--mark").stdout.startswith("kept")
+    assert Path("workload.toml").read_text() == "# mine"
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "words"),
+    [
+        ("int main() {}\n// EVOLVE-BLOCK-START\n", (), "a.cu:2: this EVOLVE-BLOCK-START is never"),
+        ("int main() {}", ("-D", "N=$HOME"), "gives it to a shell"),
+        ("CUCO_WORKLOAD(A, B)", ("--arg", "1"), "Leave out --arg"),
+    ],
+)
+def test_after_a_refusal_nothing_has_been_written(cuco, repo, text, flags, words):
+    write({"a.cu": text})
+    assert words in cuco("init", "a.cu", *flags, code=2).stderr
+    assert not Path("workload.toml").exists()
+
+
+def test_a_bundled_workload_is_copied_once_and_its_name_then_means_the_copy(
+    cuco, repo, monkeypatch
+):
+    (repo / "inner").mkdir()
+    monkeypatch.chdir("inner")
+    cuco("init", "Ring_Attention")
+    copy = load_workload("ring_attention", repo)
+    assert copy.folder == repo / "workloads/ring_attention"
+    assert copy.files == load_workload("ring_attention").files
+    assert "never overwritten" in cuco("init", "ring_attention", code=2).stderr
+    assert "Did you mean 'moe'" in cuco("init", "mo", code=2).stderr
