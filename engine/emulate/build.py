@@ -15,6 +15,7 @@ from engine.emulate.rewrite import UnsupportedError, rewrite
 from engine.emulate.toolkit import HEADERS, PRELUDE, PROGRAM_FLAGS, Toolkit, wrapped_functions
 from engine.errors import MachineError
 from engine.evaluate import sight
+from engine.evaluate.claims import claiming
 from engine.evaluate.leftovers import move_left, read_left, write_new
 from engine.evaluate.results import Finding, RejectedError
 from engine.resources import NATIVE
@@ -90,9 +91,12 @@ def _build(toolkit: Toolkit, inputs: _Inputs, entry: str) -> Program:
                 work / f"unit{n}{'.i' if n and _is_c(each) else '.ii'}"
                 for n, each in enumerate(sources)
             ]
-            for text, unit in zip(texts, units, strict=True):
-                _compile(toolkit, text, inputs.source, unit)
-            move_left(_link(toolkit, entry, [unit.with_suffix(".o") for unit in units]), library)
+            with claiming(library, toolkit.processes.is_closed):
+                if not library.exists():
+                    for text, unit in zip(texts, units, strict=True):
+                        _compile(toolkit, text, inputs.source, unit)
+                    objects = [unit.with_suffix(".o") for unit in units]
+                    move_left(_link(toolkit, entry, objects), library)
             _prune(toolkit.folder)
     return Program(toolkit, library, inputs.source)
 
