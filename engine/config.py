@@ -40,6 +40,9 @@ class MeasureSettings(Table):
     # Six is the fewest samples whose range is a 95% interval for the median.
     rounds: int = Field(default=11, ge=6, le=1000)
     timeout: float = Field(default=20, gt=0, le=1e6)
+    # For standalone programs, where a run takes seconds, and for evaluators.
+    runs: int = Field(default=6, ge=1, le=1000)
+    run_timeout: float = Field(default=600, gt=0, le=1e6)
 
 
 class Price(Table):
@@ -94,7 +97,7 @@ def load_config(root: Path | None, **flags: float | str | None) -> Config:
     """A flag that is None was not given."""
     path = root / ".cuco" / "config.toml" if root else None
     config = read_toml(path, Config, "docs/commands.md") if path and path.exists() else Config()
-    tables = config.model_dump()
+    tables, flags = config.model_dump(), {"run_timeout": flags.get("timeout")} | flags
     for table in tables.values():
         table |= {key: flags[key] for key in table if flags.get(key) is not None}
     cluster = config.cluster.anchored(root) if root else config.cluster

@@ -43,13 +43,8 @@ class EmulatedCascade:
     def __init__(
         self, workload: Workload, placing: Placing, toolkit: Toolkit, limits: Limits, seed: int
     ) -> None:
-        profile = load_profile(placing.profile or DEFAULT_PROFILE)
-        layout = choose_layout(placing, profile.ranks_per_node)
-        lacking = _lacking(profile, layout)
         self.workload = workload
-        self.target = Target("emulator", None, layout.ranks, (), lacking, layout.nodes)
-        self.profile = profile.model_copy(update={"ranks_per_node": layout.per_node})
-        hardware = _hardware(profile, layout)
+        self.profile, layout, self.target, hardware = emulated_machine(placing)
         self.key = MeasurementKey(
             hardware, str(toolkit), "emulator", None, layout.ranks, workload.spec.shape, "modelled"
         )
@@ -144,6 +139,15 @@ class EmulatedCascade:
         self._baseline_ms = self._baseline_ms or ms
         measured = Measurement(self._baseline_ms / ms, Timing(ms, ms, ms))
         return Outcome(measurements=[measured], lanes=lanes)
+
+
+def emulated_machine(placing: Placing) -> tuple[Profile, Layout, Target, str]:
+    """The last is its hardware, in words."""
+    profile = load_profile(placing.profile or DEFAULT_PROFILE)
+    layout = choose_layout(placing, profile.ranks_per_node)
+    target = Target("emulator", None, layout.ranks, (), _lacking(profile, layout), layout.nodes)
+    fitted = profile.model_copy(update={"ranks_per_node": layout.per_node})
+    return fitted, layout, target, _hardware(profile, layout)
 
 
 def choose_layout(placing: Placing, most_per_node: int | None = None) -> Layout:

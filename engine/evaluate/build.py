@@ -18,6 +18,7 @@ from engine.evaluate.results import Finding, RejectedError
 from engine.evaluate.sandbox import Box, toolchain_remedy
 from engine.evaluate.toolchain import Library, Toolchain
 from engine.resources import NATIVE
+from engine.standalone.mpi import Mpi
 from engine.workload.blocks import encode
 from engine.workload.build import stamp_of
 from engine.workload.load import Workload
@@ -26,6 +27,7 @@ _MOST_BUILDS = 16
 _TIMEOUT_SECONDS = 600
 _ENTRY = "cuco_create"
 _INTERFACE = ".cuco-include"
+_SHIM = ".cuco-shim.cpp"
 _SHARED_LIBRARY = ("-shared", "-Xcompiler=-fPIC", "-Xlinker=--no-undefined")
 _CANARY = b'#include "cuco.h"\n#include <nccl_device.h>\n__global__ void canary() {}\n'
 
@@ -65,6 +67,20 @@ class Builder:
         language = () if workload.spec.source.endswith(".cu") else ("-x=cu",)
         flags = (*own.for_nvcc, *language, *_SHARED_LIBRARY, f"-Xlinker=--require-defined={_ENTRY}")
         return self._start(_Job(files, sources, flags, libraries, tuple(own.readable)), ours=False)
+
+    def program(self, workload: Workload, source: str, mpi: Mpi) -> Future[Path]:
+        """As `candidate`, for a source with its own main."""
+        shim = _native("standalone")["shim.cpp"]
+        files = workload.files | {workload.spec.source: encode(source), _SHIM: shim}
+        libraries = (self.toolchain.cublas,) if workload.spec.uses_cublas else ()
+        own = workload.arguments([self.toolchain.cudart.binary.parent])
+        language = () if workload.spec.source.endswith(".cu") else ("-x=cu",)
+        names = [each.decode() for each in re.findall(rb"WRAP\((cuda\w+)\)", shim)]
+        wraps = (f"-Xlinker=--wrap={name}{release}" for name in names for release in ("", "_v2"))
+        flags = (_SHIM, *own.for_nvcc, *language, *wraps, *mpi.flags)
+        readable = (*own.readable, *mpi.folders("-I"), *mpi.folders("-L"))
+        job = _Job(files, (f"./{workload.spec.source}",), flags, libraries, readable)
+        return self._start(job, ours=False)
 
     def harness(self) -> Future[Path]:
         # Exports the calls that it stands in for: see interpose.h.

@@ -1,6 +1,7 @@
 """What a program is checked on, and the checks that need no GPU."""
 
 import random
+import shlex
 
 from engine.errors import InputError
 from engine.evaluate.results import Finding, RejectedError
@@ -69,6 +70,6 @@ class SeedError(InputError):
         problem = problems.get(finding.kind, "fails its own check")
         super().__init__(
             f"{where}: the seed {problem}: {finding.message}",
-            f"Correct it; `cuco check {workload.folder}` tries it again.",
+            f"Correct it; `cuco check {shlex.join(workload.named)}` tries it again.",
             error.log,
         )

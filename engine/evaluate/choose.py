@@ -15,9 +15,11 @@ from engine.evaluate.gpus import find_gpus, has_gpu
 from engine.evaluate.placing import Placing
 from engine.evaluate.target import choose_target
 from engine.evaluate.toolchain import find_toolchain
+from engine.standalone.choose import open_standalone
+from engine.standalone.judged import SelfJudged
 from engine.workload.load import Workload
 
-AnyCascade = Cascade | EmulatedCascade
+AnyCascade = Cascade | EmulatedCascade | SelfJudged
 
 
 def open_cascade(
@@ -29,6 +31,8 @@ def open_cascade(
 ) -> AnyCascade:
     """`seed` fixes the race check's shapes, inputs and schedules."""
     seed = secrets.randbits(32) if seed is None else seed
+    if workload.spec.is_standalone:
+        return open_standalone(workload, placing, settings, cache, seed)
     # With a card but no toolkit, a user wants to hear what to install, and not a modelled time.
     if placing.is_emulated or (placing.target == "auto" and not placing.link and not has_gpu()):
         limits = Limits(settings.timeout)

@@ -15,6 +15,7 @@ from engine.evaluate.toolchain import Compiler, architectures, find_toolchain
 from engine.fastpath.mark import mark
 from engine.propose.lowering import lower
 from engine.space.directive import Backend, Directive
+from engine.standalone.mpi import find_mpi
 from engine.workload.blocks import first_frozen_change
 from engine.workload.load import Workload
 
@@ -34,6 +35,12 @@ def build_only(
     """For the seed it also builds generation 0, which holds [schedule] to the source."""
     toolchain, schedule = find_toolchain(), workload.spec.schedule
     with closing(Builder(toolchain, _architecture(toolchain.nvcc, arch), cache())) as builder:
+        if workload.spec.is_standalone:
+            try:
+                builder.program(workload, source, find_mpi()).result()
+            except RejectedError as error:
+                return error.outcome()
+            return Outcome()
         own, harness, zero = builder.candidate(workload, source), builder.harness(), None
         if schedule and source == workload.seed:
             zero = builder.candidate(workload, lower(source, schedule, Directive.of(backend="lsa")))
@@ -79,9 +86,9 @@ def run_and_judge(cascade: AnyCascade, source: str) -> Outcome:
 def hold_to(outcome: Outcome, max_ms: float) -> Outcome:
     if outcome.failure:
         return outcome
-    if not outcome.measurements:
+    if not (timing := outcome.measurements and outcome.measurements[-1].timing):
         message = "it was not timed, because it uses host calls, which bypass this link"
         return replace(outcome, failure=Finding("unsupported", message))
-    if (ms := outcome.measurements[-1].timing.ms) > max_ms:
+    if (ms := timing.ms) > max_ms:
         return replace(outcome, failure=Finding("slow", f"{ms:.3f} ms is over {max_ms:g} ms"))
     return outcome

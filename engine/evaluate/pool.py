@@ -33,11 +33,7 @@ class WorkerPool:
     @contextmanager
     def turn(self) -> Iterator[None]:
         """Holds the cards against other sessions. Between turns every worker is frozen."""
-        with ExitStack() as held:
-            for card in self._cards:
-                # Queueing at a second lock keeps a busy session from taking every turn.
-                with _lock(f"{card}-queue"):
-                    held.enter_context(_lock(card))
+        with holding(self._cards):
             self._signal_spares(signal.SIGCONT)
             self._replenish(self._wanted_spares)
             try:
@@ -114,6 +110,16 @@ class WorkerPool:
     def _bury(self) -> None:
         while self._dying:
             self._dying.pop().close()
+
+
+@contextmanager
+def holding(cards: Sequence[str]) -> Iterator[None]:
+    with ExitStack() as held:
+        for card in sorted(cards):
+            # Queueing at a second lock keeps a busy session from taking every turn.
+            with _lock(f"{card}-queue"):
+                held.enter_context(_lock(card))
+        yield
 
 
 def _lock(name: str) -> FileLock:

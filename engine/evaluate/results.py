@@ -1,10 +1,13 @@
 """What an evaluation yields."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from engine.clock.lanes import Lanes
+
+_VAST = 1e150  # a ratio of two such is still finite
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,26 @@ class Timing(NamedTuple):
 
 @dataclass(frozen=True)
 class Measurement:
-    score: float  # the speed-up over the baseline in the same rounds
-    timing: Timing
+    """With a time, the score is the speed-up over the baseline in the same rounds. Without one it
+    is an evaluator's, and may be any finite number."""
+
+    score: float
+    timing: Timing | None
     samples: tuple[float, ...] = ()
+
+    @property
+    def speedup(self) -> float | None:
+        return self.score if self.timing else None
+
+    @property
+    def fitness(self) -> float:
+        """In the score's order, and above zero, since the search takes ratios."""
+        return self.speedup or math.exp(math.asinh(min(max(self.score, -_VAST), _VAST)))
+
+    def __str__(self) -> str:
+        if self.timing is None:
+            return f"score {self.score:.6g}"
+        return f"{self.timing.ms:.3f} ms, {self.score:.2f}x"
 
 
 class Comparison(NamedTuple):
@@ -71,6 +91,15 @@ class MeasurementKey:
     ranks: int
     shape: dict[str, int | float]
     timing: str
+
+    @property
+    def is_modelled(self) -> bool:
+        return self.timing.startswith("modelled")
+
+    @property
+    def is_scored(self) -> bool:
+        """An evaluator gives scores, and no times."""
+        return self.target == "evaluator"
 
 
 @dataclass(frozen=True)
@@ -105,4 +134,4 @@ class Outcome:
 
     @property
     def score(self) -> float | None:
-        return self.measurements[-1].score if self.measurements and not self.failure else None
+        return self.measurements[-1].fitness if self.measurements and not self.failure else None

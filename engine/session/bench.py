@@ -19,6 +19,7 @@ from engine.session.planner import Planner
 from engine.session.records import SEED_ID, Candidate, Operator, Origin, Status
 from engine.session.store import Store
 from engine.space.directive import Backend
+from engine.standalone.judged import BLIND
 from engine.workload.load import Workload
 
 if TYPE_CHECKING:
@@ -228,6 +229,8 @@ class Bench:
             if not self._store.candidate(SEED_ID).admitted:
                 self._record(SEED_ID, error.outcome)
             raise
+        for flag in (each for each in outcome.flags if each.kind == BLIND):
+            self._store.journal.warn_once(flag.message)
         if (seed := self._store.candidate(SEED_ID)).admitted:
             self._keep(seed, outcome)
         else:
@@ -353,4 +356,4 @@ def _result(candidate: Candidate, is_champion: bool) -> str:
     if candidate.stage is Status.FAILED:
         return f"{text}: {candidate.findings[0].kind}: {candidate.findings[0].message}"
     measured = candidate.measurement
-    return f"{text}: {measured.timing.ms:.3f} ms, {measured.score:.2f}x" if measured else text
+    return f"{text}: {measured}" if measured else text

@@ -24,6 +24,7 @@ from engine.session.project import Project
 from engine.session.restore import placing_of, workload_of
 from engine.session.store import Store
 from engine.session.watch import Watch
+from engine.standalone.choose import why_unconfined
 
 
 def run_engine(store: Store, observer: Observer) -> None:
@@ -41,7 +42,8 @@ def _run(store: Store, observer: Observer) -> None:
         for slot in range(placing.cluster.parallel)
     ]
 
-    store.db.update("session", 1, {"unsandboxed": sandbox.why_not()})
+    unsandboxed = why_unconfined(workload, placing) or sandbox.why_not()
+    store.db.update("session", 1, {"unsandboxed": unsandboxed})
 
     with guarded(), closing(Inbox(store, project.inbox())) as inbox, calling(store):
         planner = Planner(store, workload)

@@ -127,6 +127,8 @@ class History:
             subject = f"Set up NCCL's device API in {self._setup.workload}"
         elif candidate.origin is Origin.RULES and candidate.family is None:
             subject = f"Tune the knobs of {self._setup.workload}"
+        elif candidate.model and candidate.directive is None:
+            subject = f"Change {self._setup.workload} with {candidate.model}"
         elif candidate.directive is None or (candidate.family is None and not candidate.operator):
             subject = f"Schedule {self._setup.workload} by hand"
         else:
@@ -142,14 +144,15 @@ class History:
         if measured:
             trailers |= {
                 "Time": measured.timing,
-                "Speedup": f"{measured.score:.3f}",
+                "Speedup": measured.timing and f"{measured.score:.3f}",
+                "Score": None if measured.timing else repr(measured.score),
                 "Timing": key.timing,
             }
         trailers |= {
             "Unchecked": "for races" if candidate.stage is Status.UNCHECKED else None,
             "Hardware": key.hardware,
             "Link": key.link,
-            "Ranks": key.ranks,
+            "Ranks": None if key.is_scored else key.ranks,
             "Shape": shape_text(self._setup.shape),
         }
         lines = [f"Cuco-{name}: {_one_line(str(text))}" for name, text in trailers.items() if text]

@@ -172,7 +172,7 @@ class Candidate(NamedTuple):
     def score(self) -> float | None:
         """None for one that may not be a parent or the champion."""
         is_ranked = self.admitted and not self.is_vetoed
-        return self.measurement.score if self.measurement and is_ranked else None
+        return self.measurement.fitness if self.measurement and is_ranked else None
 
     @property
     def is_draft(self) -> bool:
@@ -190,6 +190,7 @@ class Candidate(NamedTuple):
 
     def as_json(self, key: MeasurementKey) -> dict[str, Any]:
         measured = self.measurement
+        timing = measured.timing if measured else None
         return {
             "id": self.id,
             "island": self.island,
@@ -199,9 +200,9 @@ class Candidate(NamedTuple):
             "directive": self.directive.values() if self.directive else None,
             "knobs": dict(self.knobs),
             "score": measured.score if measured else None,
-            "ms": measured.timing.ms if measured else None,
-            "interval_ms": list(measured.timing[1:]) if measured else None,
-            "speedup": measured.score if measured else None,
+            "ms": timing.ms if timing else None,
+            "interval_ms": list(timing[1:]) if timing else None,
+            "speedup": measured.speedup if measured else None,
             "timing": key.timing,
             "commit": self.commit,
             "findings": [vars(finding) for finding in self.findings],

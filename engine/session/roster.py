@@ -55,7 +55,7 @@ def _candidate(*row: Any) -> Candidate:
             () if findings == "[]" else tuple(Finding(**each) for each in json.loads(findings)),
             commit,
             finished,
-            None if score is None else Measurement(score, Timing(*row[11:14])),
+            None if score is None else stored_measurement(*row[10:14]),
             *flags,
             _islands(visits),
             is_stale,
@@ -65,6 +65,10 @@ def _candidate(*row: Any) -> Candidate:
             () if knobs == "{}" else tuple(json.loads(knobs).items()),
         )
     )
+
+
+def stored_measurement(score: float, ms: float | None, low: float, high: float) -> Measurement:
+    return Measurement(score, None if ms is None else Timing(ms, low, high))
 
 
 @lru_cache(4096)

@@ -34,7 +34,7 @@ def share_of_limit(
 ) -> float | None:
     """How much of the way from generation 0 to the limit the champion has come."""
     zero = time_of(candidates, Origin.FAST_PATH)
-    if zero and limit and champion and champion.measurement:
+    if zero and limit and champion and champion.measurement and champion.measurement.timing:
         return share_hidden(zero.ms, champion.measurement.timing.ms, limit.timing.ms)
     return None
 

@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 from engine.clock.lanes import Lanes
 from engine.config import ModelSettings, Review
 from engine.errors import InputError
-from engine.evaluate.results import Limit, Measurement, MeasurementKey, Outcome, Timing
+from engine.evaluate.results import Limit, Measurement, MeasurementKey, Outcome
 from engine.propose.knobs import Tuning
 from engine.search.population import Option
 from engine.session.calls import Calls
@@ -35,7 +35,7 @@ from engine.session.records import (
     State,
     Status,
 )
-from engine.session.roster import Roster, select
+from engine.session.roster import Roster, select, stored_measurement
 from engine.session.studies import Studies
 from engine.session.summaries import Summaries
 from engine.space.directive import Backend, Directive
@@ -271,8 +271,9 @@ class Store:
             for each in outcome.measurements:
                 stands = not outcome.failure and each is outcome.measurements[-1]
                 row = {"candidate": number, "key": key, "score": each.score, "stands": stands}
+                timing = each.timing._asdict() if each.timing else {}
                 samples = {"samples": json.dumps(each.samples)}
-                self.db.insert("measurements", row | each.timing._asdict() | samples)
+                self.db.insert("measurements", row | timing | samples)
             if outcome.lanes:
                 self.set_lanes(number, outcome.lanes)
             self.change(number, is_stale=False)
@@ -317,7 +318,7 @@ class Store:
             number,
         ).fetchone()
         key = row[0] if row else self.db.value("SELECT key FROM measurement_keys ORDER BY id")
-        return row and Measurement(row[1], Timing(*row[2:])), _KEY.validate_json(key)
+        return row and stored_measurement(*row[1:]), _KEY.validate_json(key)
 
     def source(self, number: int) -> str:
         if data := self.db.value("SELECT zlib_source FROM texts WHERE candidate = ?", number):

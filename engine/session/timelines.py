@@ -10,7 +10,7 @@ from engine.clock.lanes import Lanes
 from engine.emulate.cascade import DEFAULT_PROFILE, EmulatedCascade
 from engine.emulate.run import Limits
 from engine.emulate.toolkit import Toolkit
-from engine.errors import CucoError
+from engine.errors import CucoError, InputError
 from engine.evaluate.build import default_cache
 from engine.evaluate.cascade import Cascade
 from engine.evaluate.process import OWNER, kill_marked
@@ -22,6 +22,7 @@ from engine.session.visiting import storing, visiting
 
 def measure_timeline(store: Store, number: int) -> Lanes:
     """Stores it too. Call it only for a session on a GPU."""
+    _refuse_standalone(store)
     offer = f"`cuco timeline {number} --modelled` needs no GPU."
     with visiting(store, offer) as cascade:
         try:
@@ -35,6 +36,7 @@ def measure_timeline(store: Store, number: int) -> Lanes:
 
 def model_timeline(store: Store, number: int) -> Lanes:
     """Stores it too. That takes seconds, and a person may leave meanwhile."""
+    _refuse_standalone(store)
     atexit.register(kill_marked, OWNER)
     try:
         with closing(open_modeller(store)) as modeller:
@@ -43,6 +45,14 @@ def model_timeline(store: Store, number: int) -> Lanes:
         raise CucoError(str(error), "docs/emulator.md says what the emulator can run.") from None
     store.set_lanes(number, lanes)
     return lanes
+
+
+def _refuse_standalone(store: Store) -> None:
+    if workload_of(store).spec.is_standalone:
+        raise InputError(
+            "a standalone program has no step whose timeline could be taken",
+            "A search with --target emulator keeps a modelled one of each whole run.",
+        )
 
 
 def open_modeller(store: Store) -> EmulatedCascade:

@@ -6,10 +6,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from engine.errors import InputError, choices
 from engine.resources import bundled
 from engine.tomlfile import parse_toml, read_bytes, read_toml
-from engine.workload.bare import Given, can_stand_alone
+from engine.workload.bare import (
+    PROGRAM_SUFFIXES,
+    Given,
+    as_flags,
+    can_stand_alone,
+    describe_bare,
+    find_python,
+    with_given,
+)
 from engine.workload.blocks import decode, find_blocks, replace_block
 from engine.workload.build import Arguments, compiler_arguments
 from engine.workload.files import MANIFEST as MANIFEST
@@ -40,6 +50,19 @@ class Workload:
     def seed_path(self) -> Path:
         return self.folder / self.spec.source
 
+    @property
+    def is_cuda(self) -> bool:
+        """Else it is in any language, and directives mean nothing to it."""
+        is_cpp = self.spec.source.endswith(PROGRAM_SUFFIXES)
+        has_nccl = is_cpp and any(b"nccl" in data for data in self.files.values())
+        return not self.spec.evaluator or has_nccl
+
+    @property
+    def named(self) -> list[str]:
+        """The words by which `cuco check` finds it."""
+        path = self.folder if MANIFEST in self.files else self.seed_path
+        return [str(path), *as_flags(self.given, self.folder)]
+
     def arguments(self, toolkit: Sequence[Path] = ()) -> Arguments:
         """What [build] adds to a compiler's command."""
         return compiler_arguments(self.spec.build, self.folder, toolkit)
@@ -65,14 +88,16 @@ def bundled_names() -> list[str]:
     return sorted(path.parent.name for path in bundled("workloads").glob(f"*/{MANIFEST}"))
 
 
-def load_workload(name: str, root: Path | None = None, given: Given | None = None) -> Workload:
+def load_workload(
+    name: str, root: Path | None = None, given: Given | None = None, is_searched: bool = True
+) -> Workload:
+    """A standalone source that is only to be run may have any markers."""
     path, given = Path(name), given or {}
     is_bare = can_stand_alone(path, given) and not _is_named_source(path)
-    folder = path.resolve().parent if is_bare else _locate(name, root).resolve()
+    folder, given = describe_bare(path, root, given) if is_bare else (_locate(name, root), given)
+    folder = folder.resolve()
     if not str(folder).isprintable():
         raise InputError(f"{folder} has a character that is not text", "Rename the folder.")
-    if is_bare:
-        given = {"kind": "standalone", "source": path.resolve().name, **given}
     files = {} if is_bare else {MANIFEST: read_bytes(folder / MANIFEST)}
     spec = _spec_of(folder, files, given)
     spec = spec.model_copy(update={"source": inside(folder, spec.source)})
@@ -86,8 +111,12 @@ def load_workload(name: str, root: Path | None = None, given: Given | None = Non
         )
     for file in filter(None, (spec.source, spec.reference, *spec.build.sources)):
         read_with_includes(folder, inside(folder, file), include, files)
+    if spec.evaluator:  # so that a resume from another shell has the same
+        given = {**given, "python": find_python(spec.python, folder)}
+        spec = spec.model_copy(update={"python": given["python"]})
     workload = Workload(path.stem if is_bare else folder.name, folder, spec, files, given=given)
-    _check_seed(workload)
+    if is_searched or not spec.is_standalone:
+        _check_seed(workload)
     _check_reference(workload)
     return workload
 
@@ -107,9 +136,15 @@ def _spec_of(folder: Path, files: dict[str, bytes], given: Given) -> Spec:
     if given and MANIFEST in files and not spec.is_standalone:
         raise InputError(
             f"{folder / MANIFEST} describes a harnessed workload",
-            "-D, -I, --arg and --evaluator are for a standalone program. Leave them out.",
+            "-D, -I, --arg and --evaluator are for a program with its own main. Leave them out.",
         )
-    return Spec.model_validate(spec.model_dump(exclude_unset=True) | dict(given)) if given else spec
+    if not given:
+        return spec
+    try:
+        return Spec.model_validate(with_given(spec.model_dump(exclude_unset=True), given))
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise InputError(cause, "Correct that flag.") from None
 
 
 def _is_named_source(path: Path) -> bool:

@@ -89,6 +89,7 @@ class Spec(Table):
     source: str = "seed.cu"
     arguments: tuple[str, ...] = ()  # of a standalone program
     evaluator: str | None = None  # a script that scores the source, which is then in any language
+    python: str | None = None  # that runs the evaluator
     reference: str | None = None
     ranks: Ranks = 2
     check_ranks: Ranks | None = None
@@ -129,6 +130,8 @@ class Spec(Table):
     def _keys_suit_the_kind(self) -> Self:
         if self.arguments and not self.is_standalone:
             raise ValueError("'arguments' needs kind = \"standalone\"")
+        if self.python and not self.evaluator:
+            raise ValueError("'python' is for an evaluator, and there is none")
         for key in (key for key in _HARNESS_KEYS if self.is_standalone and getattr(self, key)):
             raise ValueError(f"'{key}' is for a harnessed workload, and this one is standalone")
         return self

@@ -7,6 +7,7 @@
 #include "library.h"
 #include "options.h"
 #include "stream.h"
+#include "trace.h"
 
 namespace cuco::emu {
 namespace {
@@ -64,6 +65,7 @@ void exit_rank(int status) {
   if (status != 0) stop("exit", text("it exits with status ", status));
   check_launches();
   wait_for_device();
+  if (options.steps == 0) trace::then({"end"});
   host().has_ended = true;
   while (true) block(nullptr);
 }

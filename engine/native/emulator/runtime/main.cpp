@@ -9,6 +9,7 @@
 #include "options.h"
 #include "process.h"
 #include "scheduler.h"
+#include "trace.h"
 #include "transfer.h"
 #include "workload.h"
 
@@ -40,6 +41,7 @@ void run_main() {
   for (const std::string& each : options.arguments) arguments.push_back(strdup(each.c_str()));
   arguments.push_back(nullptr);
   const auto program = reinterpret_cast<int (*)(int, char**)>(load_program("main"));
+  trace::recording = options.traced;
   const int status = program(arguments.size() - 1, arguments.data());
   current->site = nullptr;
   exit_rank(status);
@@ -66,6 +68,8 @@ int main(int count, char** arguments) {
   report_deadlock();
   if (options.steps > 0) {
     conclude_workload();
+  } else if (options.traced) {
+    write_report(trace::as_json());
   } else {
     Knowledge known;
     for (const Host* host : hosts) known = join(known, host->known);

@@ -26,7 +26,7 @@ struct Options {
   uint64_t key = 0;
   std::string tensors;      // the file to write them to
   bool primed = false;      // every step gets the same inputs, as a probe of the limit needs
-  bool traced = false;      // count the last step's work, and check no races
+  bool traced = false;      // count the last step's work, or all of a main's, and check no races
   bool shape_only = false;  // end at the first tensor, by when a workload has vetted its shape
 };
 

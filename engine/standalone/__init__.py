@@ -1,0 +1,1 @@
+"""Programs that judge and time themselves, and files that an evaluator script scores."""
