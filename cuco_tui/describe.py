@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from collections.abc import Sequence
 from pathlib import PurePath
 
 from rich.text import Text
@@ -9,12 +10,14 @@ from rich.text import Text
 from cuco_tui import calls
 from cuco_tui.account import cost
 from cuco_tui.text import plain
-from engine.evaluate.results import Finding, MeasurementKey
+from engine.evaluate.results import Finding, Measurement, MeasurementKey
 from engine.propose.knobs import describe_tuning
 from engine.resources import bundled
 from engine.session.calls import Call
 from engine.session.records import Candidate, Event, Operator, Origin, Status
+from engine.session.restore import workload_of
 from engine.session.store import Store
+from engine.standalone.judged import BLIND
 from engine.workload.shapes import shape_text
 from engine.workload.spec import Shape
 
@@ -47,6 +50,8 @@ _REFUSAL = "the model refused"  # how the engine begins the reason
 
 
 def placing(key: MeasurementKey, overrides: Shape) -> str:
+    if key.is_scored:
+        return f"scored by {key.hardware}"
     link = f", {key.link} link" if key.link else ""
     shape = f", with {shape_text(overrides)}" if overrides else ""
     return f"{key.target}{link}, {key.ranks} rank{'s' * (key.ranks != 1)} on {key.hardware}{shape}"
@@ -130,8 +135,7 @@ def details(candidate: Candidate, store: Store) -> Fields:
         ("directive", candidate.directive and str(candidate.directive).replace(",", " ")),
         ("knobs", describe_tuning(candidate.knobs) or None),
         ("rationale", candidate.rationale or None),
-        ("time", measured and f"{measured.timing}, {key.timing}"),
-        ("speed-up", measured and f"{measured.score:.2f}x over the baseline"),
+        *(_figures(measured, key) if measured else ()),
         ("target", placing(key, store.setup.shape)),
         ("toolchain", key.toolchain),
         ("sandbox", progress.unsandboxed and f"not sandboxed: {progress.unsandboxed}"),
@@ -143,6 +147,25 @@ def details(candidate: Candidate, store: Store) -> Fields:
         ("commands", "\n".join(commands(candidate, store)) or None),
         ("log", store.log(candidate.id).strip() or None),
     ]
+
+
+def _figures(measured: Measurement, key: MeasurementKey) -> Fields:
+    if measured.timing is None:
+        return [("score", f"{measured.score:.8g}, {key.timing}")]
+    return [
+        ("time", f"{measured.timing}, {key.timing}"),
+        ("speed-up", f"{measured.score:.2f}x over the baseline"),
+    ]
+
+
+def result(measured: Measurement) -> str:
+    """Its one figure, in few characters."""
+    return f"{measured.score:.2f}x" if measured.timing else str(measured)
+
+
+def warnings(candidates: Sequence[Candidate]) -> list[str]:
+    """About the seed's own check."""
+    return [f.message for seed in candidates[:1] for f in seed.findings if f.kind == BLIND]
 
 
 def _call(call: Call) -> str:
@@ -164,10 +187,12 @@ def commands(candidate: Candidate, store: Store) -> list[str]:
         "shape": shape_text(setup.shape) or None,
         "seed": setup.seed,
     }
+    if key.is_scored:
+        flags = {"ranks": key.ranks if workload_of(store).is_cuda else None}
     options = [f"--{name}={value}" for name, value in flags.items() if value is not None]
     lines = [
         f"cuco show {candidate.id} --session {setup.name} --source > {shlex.quote(file)}",
-        shlex.join(["cuco", "check", _workload(store), file, *options]),
+        shlex.join(["cuco", "check", *_workload(store), file, *options]),
     ]
     if candidate.commit:
         path = f":/{setup.path_of(setup.source)}"
@@ -175,8 +200,14 @@ def commands(candidate: Candidate, store: Store) -> list[str]:
     return lines
 
 
-def _workload(store: Store) -> str:
+def _workload(store: Store) -> list[str]:
     """As `cuco check` takes it in the repository's root."""
+    if store.setup.given:
+        return [each.replace(f"{store.root}/", "./") for each in workload_of(store).named]
+    return [_folder(store)]
+
+
+def _folder(store: Store) -> str:
     folder = PurePath(store.setup.folder or store.root / store.setup.git.folder)
     if folder.parent == bundled("workloads"):
         return folder.name

@@ -83,6 +83,7 @@ WORDS = {
     "limit": "compute alone or communication alone, whichever takes longer",
     "hidden": "how much of the way from gen 0 to the limit the champion has come",
     "modelled": "worked out from a hardware profile, not measured",
+    "self-reported": "by the program itself, or its evaluator; no harness has checked it",
     "recorded": "run with a clock on every launch, for a measured timeline; that slows it a little",
     "within noise": "undoing the choice changed the time by less than the rounds differ",
     "n": "how many candidates have been run with that directive",

@@ -153,7 +153,7 @@ def test_launch_syntax_is_rewritten_only_where_it_is_one(cuco, tmp_path):
         (("moe", "-D", "X"), "its own main"),
         (("missing.cu",), "missing.cu"),
         ((RELAY.seed_path,), "Name the workload first"),
-        ((RELAY.seed_path, "--target", "gpu"), "only on --target emulator"),
+        ((RELAY.seed_path, "--target", "gpu"), "Name the workload first"),
     ],
 )
 def test_a_wrong_request_is_explained(cuco, tmp_path, monkeypatch, flags, words):

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 
 def _status_json(store: "Store") -> dict[str, Any]:
+    from cuco_tui import describe
     from cuco_tui.account import Account
     from engine.session.jobs import jobs_of
     from engine.session.liveness import live_progress
@@ -40,6 +41,7 @@ def _status_json(store: "Store") -> dict[str, Any]:
         "budget": {"candidates": controls.candidates, "usd": controls.budget_usd},
         "max_calls": account.settings.max_calls,
         "unsandboxed": progress.unsandboxed,
+        "warnings": describe.warnings(store.candidates()),
         "review": controls.review,
         "islands": controls.islands,
         "rules": [vars(each) for each in controls.rules],

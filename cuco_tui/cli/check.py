@@ -1,5 +1,6 @@
 """`cuco check`."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -14,12 +15,13 @@ from engine.errors import InputError, MachineError
 if TYPE_CHECKING:
     from engine.config import MeasureSettings
     from engine.evaluate.placing import Placing
-    from engine.evaluate.results import MeasurementKey, Outcome
+    from engine.evaluate.results import MeasurementKey, Outcome, Timing
     from engine.session.project import Project
+    from engine.workload.load import Workload
 
 # As `git bisect run` reads them.
 _EXIT_CODES = {"pass": 0, "fail": 1, "unsupported": 125, "unchecked": 125}
-_PROGRAM_SUFFIXES = (".cu", ".cpp", ".cc")
+_COMPUTED_INCLUDE = re.compile(rb"^[ \t]*#[ \t]*include[ \t]+\w", re.MULTILINE)
 _PROGRAM_RANKS = 2
 
 
@@ -43,6 +45,16 @@ class _Request:
     macros: tuple[str, ...]
     folders: tuple[Path, ...]
     arguments: tuple[str, ...]
+    evaluator: Path | None
+    python: str | None
+    min_score: float | None
+
+    @property
+    def is_plain(self) -> bool:
+        """It asks for nothing that the race check alone could not give."""
+        more = self.file, self.shape, self.profile, self.launcher, self.hostfile, self.python
+        is_bounded = self.build_only or self.max_ms or self.min_score is not None
+        return self.target in ("auto", "emulator") and not any(more) and not is_bounded
 
     def placing(self, usual_ranks: int) -> "Placing":
         from engine.config import load_config
@@ -67,6 +79,7 @@ class _Result:
     key: "MeasurementKey | None" = None
     where: str | None = None  # it ran, if it did
     seed: int | None = None
+    timing: "Timing | None" = None
 
 
 @click.command(short_help="Check one source for races, verify it and time it.")
@@ -84,13 +97,15 @@ class _Result:
 @click.option("--build-only", is_flag=True, help="Compile and link with nvcc, but run nothing.")
 @click.option("--arch", metavar="sm_90", help="With --build-only.  [default: the card's]")
 @click.option("--max-ms", type=options.Positive(), metavar="X", help="Fail if it is slower.")
+@click.option("--min-score", type=float, metavar="X", help="Fail if an evaluator gives it less.")
 @options.program
+@options.evaluator
 @options.as_json
 def check(as_json: bool, **flags: Any) -> None:
     """Judge FILE as a version of WORKLOAD, or else the workload's own source.
 
-    Given PROGRAM.cu, any MPI + NCCL program with a main function, run it in the emulator. It fails
-    on a finding, a non-zero exit or a printed FAIL.
+    PROGRAM.cu is any MPI + NCCL program with a main function. It fails on a race, a non-zero exit
+    or a printed FAIL. With --evaluator it is any file, and the evaluator judges it.
 
     Exits with 0 if it passes, 1 if it fails, and 125 if it cannot be judged on this machine.
     """
@@ -99,9 +114,7 @@ def check(as_json: bool, **flags: Any) -> None:
         raise click.UsageError("--arch needs --build-only; a run uses the card's architecture.")
     if request.max_ms and request.build_only:
         raise click.UsageError("--max-ms needs a run, so it cannot go with --build-only.")
-    path = Path(request.workload)
-    is_program = path.suffix in _PROGRAM_SUFFIXES and not path.is_dir()
-    _report(_check_program(request, path) if is_program else _check_workload(request), as_json)
+    _report(_check(request), as_json)
 
 
 @contextmanager
@@ -116,37 +129,63 @@ def _judging(file: Path) -> Iterator[_Result]:
         result.outcome, result.key, result.where = Outcome(finding, log=error.detail), None, None
 
 
-def _check_program(request: _Request, path: Path) -> _Result:
+def _check(request: _Request) -> _Result:
+    from engine.session.project import Project
+    from engine.tomlfile import read_bytes
+    from engine.workload.bare import PROGRAM_SUFFIXES, given_by_flags
+    from engine.workload.load import MANIFEST, load_workload
+
+    path, project = Path(request.workload), Project.find_if_any()
+    is_program = path.suffix in PROGRAM_SUFFIXES and not path.is_dir() and not request.evaluator
+    if is_program and b"CUCO_WORKLOAD" in read_bytes(path):
+        raise InputError(
+            f"{path} is a workload's source, and has no main function",
+            f"Name the workload first, as in `cuco check moe {path}`.",
+        )
+    program = request.macros, request.folders, request.arguments
+    given = given_by_flags(*program, request.evaluator, request.python)
+    root, is_searched = project.root if project else None, request.file is not None
+    try:
+        loaded = load_workload(request.workload, root, given, is_searched)
+    except InputError as error:
+        if not (is_program and request.is_plain) or path.with_name(MANIFEST).is_file():
+            raise
+        return _check_in_place(request, path, error.cause)
+    if (
+        is_program
+        and request.is_plain
+        and any(map(_COMPUTED_INCLUDE.search, loaded.files.values()))
+    ):
+        return _check_in_place(request, path, "a macro names one of its headers")
+    if request.min_score is not None and not loaded.spec.evaluator:
+        raise click.UsageError("--min-score needs an evaluator. For a time, use --max-ms.")
+    if request.build_only and loaded.spec.evaluator:
+        raise click.UsageError("The evaluator does the building, so --build-only cannot apply.")
+    return _check_workload(request, loaded.with_shape(request.shape), project)
+
+
+def _check_in_place(request: _Request, path: Path, why: str) -> _Result:
+    """For a program whose files cannot be copied as a workload's are."""
     from engine.emulate.cascade import choose_layout
     from engine.emulate.run import Limits, Trial
     from engine.emulate.standalone import check_program
     from engine.emulate.toolkit import Toolkit
     from engine.evaluate.build import default_cache
+    from engine.evaluate.results import Finding
     from engine.session.project import Project
-    from engine.tomlfile import read_bytes
 
-    if request.target not in ("auto", "emulator"):
-        raise click.UsageError("A program with its own main runs only on --target emulator.")
-    if request.file or request.build_only or request.max_ms or request.profile or request.shape:
-        raise click.UsageError(
-            "FILE, --build-only, --max-ms, --shape and --profile need a workload."
-        )
-    if b"CUCO_WORKLOAD" in read_bytes(path):
-        raise InputError(
-            f"{path} is a workload's source, and has no main function",
-            f"Name the workload first, as in `cuco check moe {path}`.",
-        )
     layout, seed = choose_layout(request.placing(_PROGRAM_RANKS)), request.seed or 0
     trial = Trial(layout.ranks, layout.per_node, seed=seed, arguments=request.arguments)
     flags = [*(f"-D{m}" for m in request.macros if m), *(f"-I{f}" for f in request.folders)]
     limits = Limits(request.settings(Project.find_if_any()).timeout)
     with _judging(path) as result, closing(Toolkit(default_cache())) as toolkit:
         result.outcome, result.seed = check_program(toolkit, path, flags, trial, limits), seed
+        result.outcome.flags.append(Finding("note", f"it has had only the race check: {why}"))
         result.where = f"emulator, {layout}"
     return result
 
 
-def _check_workload(request: _Request) -> _Result:
+def _check_workload(request: _Request, loaded: "Workload", project: "Project | None") -> _Result:
     import secrets
 
     from cuco_tui import describe
@@ -154,16 +193,12 @@ def _check_workload(request: _Request) -> _Result:
     from engine.evaluate.build import default_cache
     from engine.evaluate.choose import open_cascade
     from engine.evaluate.results import Outcome
-    from engine.session.project import Project
+    from engine.standalone import check as standalone
+    from engine.standalone.judged import SelfJudged
     from engine.tomlfile import read_bytes
     from engine.workload.blocks import decode
-    from engine.workload.load import load_workload
 
-    if request.macros or request.folders or request.arguments:
-        raise click.UsageError("-D, -I and --arg are for a program with its own main.")
-    project = Project.find_if_any()
-    root, cache = (project.root, project.cache) if project else (None, default_cache)
-    loaded = load_workload(request.workload, root).with_shape(request.shape)
+    cache = project.cache if project else default_cache
     source = decode(read_bytes(request.file)) if request.file else loaded.seed
     with _judging(request.file or loaded.seed_path) as result:
         if frozen := judge.frozen_text_finding(loaded, source, str(request.file)):
@@ -171,11 +206,21 @@ def _check_workload(request: _Request) -> _Result:
         elif request.build_only:
             result.outcome = judge.build_only(loaded, source, request.arch, cache)
         else:
-            seed = result.seed = secrets.randbelow(10**6) if request.seed is None else request.seed
+            usual = 0 if loaded.spec.is_standalone else secrets.randbelow(10**6)
+            seed = result.seed = usual if request.seed is None else request.seed
             placing, settings = request.placing(loaded.spec.ranks), request.settings(project)
+            placing = standalone.within_reach(loaded, placing)
             with closing(open_cascade(loaded, placing, settings, cache, seed)) as cascade:
-                outcome = judge.run_and_judge(cascade, source)
-            result.outcome = judge.hold_to(outcome, request.max_ms) if request.max_ms else outcome
+                if isinstance(cascade, SelfJudged):
+                    bounds = request.max_ms, request.min_score
+                    outcome, result.timing = standalone.judge(cascade, source, *bounds)
+                else:
+                    outcome = judge.run_and_judge(cascade, source)
+                    result.timing = (
+                        outcome.measurements[-1].timing if outcome.measurements else None
+                    )
+                    outcome = judge.hold_to(outcome, request.max_ms) if request.max_ms else outcome
+            result.outcome = outcome
             result.key, result.where = cascade.key, describe.placing(cascade.key, loaded.overrides)
     return result
 
@@ -193,7 +238,8 @@ def _report(result: _Result, as_json: bool) -> None:
     outcome, key = result.outcome, result.key
     assert outcome is not None
     verdict = _verdict(outcome)
-    timing = outcome.measurements[-1].timing if outcome.measurements else None
+    timing, is_scored = result.timing, key and key.is_scored and outcome.measurements
+    score = outcome.measurements[-1].score if is_scored else None
     if as_json:
         output.print_json(
             {
@@ -201,6 +247,7 @@ def _report(result: _Result, as_json: bool) -> None:
                 "findings": [vars(finding) for finding in outcome.findings],
                 "ms": timing.ms if timing else None,
                 "interval_ms": list(timing[1:]) if timing else None,
+                "score": score,
                 "timing": key.timing if key else None,
                 "seed": result.seed,
             }
@@ -213,8 +260,12 @@ def _report(result: _Result, as_json: bool) -> None:
                 ("file", result.file),
                 ("target", result.where),
                 ("time", key and timing and f"{timing}, {key.timing}"),
+                ("score", key and f"{score:.8g}, {key.timing}" if is_scored else None),
                 *(("finding", describe.finding(finding)) for finding in outcome.findings),
-                ("seed", result.seed if verdict == "fail" else None),
+                (
+                    "seed",
+                    result.seed if verdict == "fail" and not (key and key.is_scored) else None,
+                ),
             ]
         )
         if outcome.failure:

@@ -96,6 +96,16 @@ _PROGRAM = (
     click.option("--arg", "arguments", metavar="TEXT", multiple=True, help="For a program's main."),
 )
 
+_EVALUATOR = (
+    click.option(
+        "--evaluator",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        metavar="SCRIPT",
+        help="Score the file with this CUCo, ShinkaEvolve or OpenEvolve evaluator.",
+    ),
+    click.option("--python", metavar="PROGRAM", help="What runs it.  [default: python3 on PATH]"),
+)
+
 _PLACING = (
     click.option(
         "--target",
@@ -130,7 +140,8 @@ _PLACING = (
         "--timeout",
         type=Positive(),
         metavar="SECONDS",
-        help="When a candidate's set-up or step counts as hung.  [default: 20]",
+        help="When a candidate's set-up or step counts as hung.  [default: 20; 600 for a whole "
+        "program or an evaluator]",
     ),
 )
 
@@ -166,6 +177,7 @@ def _together(options: tuple[Callable[[Any], Any], ...]) -> Callable[[F], F]:
 
 placing, budgets, manner = _together(_PLACING), _together(_BUDGETS), _together(_MANNER)
 model, program, launching = _together(_MODEL), _together(_PROGRAM), _together(_LAUNCHING)
+evaluator = _together(_EVALUATOR)
 
 
 def model_flags(flags: dict[str, Any]) -> "ModelFlags":

@@ -17,6 +17,7 @@ from engine.errors import CucoError
 from engine.session.bench import Observer
 from engine.session.records import Candidate
 from engine.session.store import Store
+from engine.standalone.judged import BLIND
 
 _POLL_SECONDS = 0.2
 
@@ -39,7 +40,8 @@ class LiveProgress(Observer):
         self._count()
         key = store.progress().key
         where = describe.placing(key, store.setup.shape)
-        self._print(plain(f"{store.setup.name}: {where}; times are {key.timing}"))
+        what = "scores" if key.is_scored else "times"
+        self._print(plain(f"{store.setup.name}: {where}; {what} are {key.timing}"))
         if (account := Account.of(store)).models:
             self._print(plain(f"model: {account.models}; {account.brief()}"))
         resumes = (each.id for each in store.journal.events() if each.kind == "resume")
@@ -63,12 +65,14 @@ class LiveProgress(Observer):
 
     def finished(self, candidate: Candidate, is_champion: bool) -> None:
         measured = candidate.measurement
-        figures = f"{measured.timing.ms:8.3f} ms {measured.score:5.2f}x" if measured else ""
+        figures = f" {measured}" if measured else ""
+        if measured and measured.timing:
+            figures = f"{measured.timing.ms:8.3f} ms {measured.score:5.2f}x"
         verdict = describe.verdict(candidate, is_champion)
         verdict.pad_right(max(0, 11 - len(verdict)))
         title = plain(describe.title(candidate))
         self._print(Text.assemble(f"{candidate.id:4} ", verdict, f"{figures:18}  ", title))
-        for finding in candidate.findings:
+        for finding in (each for each in candidate.findings if each.kind != BLIND):  # a warning
             self._print(plain(f"       {describe.finding(finding)}", "dim"))
         self._count()
 

@@ -15,6 +15,8 @@ from cuco_tui.cli import control, options
 @options.placing
 @options.launching
 @options.parallel
+@options.program
+@options.evaluator
 @options.budgets
 @options.model
 @click.option("--islands", type=click.IntRange(1, 64), metavar="N", help="[default: 2]")
@@ -36,6 +38,11 @@ def run(
     launcher: str | None,
     hostfile: Path | None,
     parallel: int | None,
+    macros: tuple[str, ...],
+    folders: tuple[Path, ...],
+    arguments: tuple[str, ...],
+    evaluator: Path | None,
+    python: str | None,
     seed: int | None,
     pins: tuple[str, ...],
     headless: bool,
@@ -44,6 +51,9 @@ def run(
     **settings: Any,
 ) -> None:
     """Search for a faster version of WORKLOAD, a bundled name such as moe, or a folder.
+
+    It may also be an MPI + NCCL program that prints `Verification: PASS` and `Time: X ms`, or any
+    file with --evaluator. Their results are self-reported.
 
     Each verified candidate is committed; the branch cuco/SESSION/best points at the fastest. Your
     working tree, index and HEAD are not touched.
@@ -58,10 +68,12 @@ def run(
     from engine.session.project import Project
     from engine.session.start import Request, new_session
     from engine.space.pins import parse_pins
+    from engine.workload.bare import given_by_flags
     from engine.workload.load import load_workload
 
     manner, project = control.choose_manner(headless, detach), Project.find()
-    loaded = load_workload(workload, project.root).with_shape(shape)
+    given = given_by_flags(macros, folders, arguments, evaluator, python)
+    loaded = load_workload(workload, project.root, given).with_shape(shape)
     flags = options.model_flags(settings)
     config = load_config(project.root, budget_usd=budget, **settings)
     cluster = config.cluster.with_flags(launcher, hostfile, parallel)

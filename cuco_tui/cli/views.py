@@ -9,7 +9,7 @@ from rich.text import Text
 
 from cuco_tui import calls
 from cuco_tui.account import Account, cost
-from cuco_tui.describe import Fields, placing, title, verdict, when
+from cuco_tui.describe import Fields, placing, title, verdict, warnings, when
 from cuco_tui.text import plain
 from engine.session import standings
 from engine.session.calls import Call
@@ -37,7 +37,10 @@ def candidate_table(candidates: Iterable[Candidate], store: Store, wide: bool) -
             "commit",
             "directive",
         ]
-    modelled = store.progress().key.timing == "modelled"
+    key = store.progress().key
+    if key.is_scored:
+        columns = [{"ms": "score"}.get(n, n) for n in columns if n not in ("95%", "speed-up")]
+    modelled = key.is_modelled
     columns = [name for name in columns if not (modelled and name == "95%")]
     for name in columns:
         is_text = name in ("status", "commit", "directive")
@@ -61,7 +64,9 @@ def _cells(candidate: Candidate, is_champion: bool) -> dict[str, Text | str]:
         "commit": (candidate.commit or "")[:8],
         "directive": plain(title(candidate)),
     }
-    if measured := candidate.measurement:
+    if (measured := candidate.measurement) and not measured.timing:
+        cells["score"] = f"{measured.score:.6g}"
+    elif measured and measured.timing:
         ms, low, high = measured.timing
         cells |= {"ms": f"{ms:.3f}", "95%": f"{low:.3f}-{high:.3f}" if low < high else ""}
         cells["speed-up"] = f"{measured.score:.2f}x"
@@ -81,6 +86,7 @@ def summary(store: Store, progress: Progress) -> Fields:
         ("Slurm jobs", ", ".join(job.id or job.name for job in jobs_of(store).values()) or None),
         ("sandbox", progress.unsandboxed and f"not sandboxed: {progress.unsandboxed}"),
         ("timing", progress.key.timing),
+        *(("warning", each) for each in warnings(candidates)),
         ("candidates", f"{counts.total()} of {controls.candidates}: {tally}"),
         ("model", account.models or None),
         ("spent", account.in_full() if account.is_used else None),
@@ -101,13 +107,17 @@ def _results(store: Store, progress: Progress, candidates: list[Candidate]) -> F
     share = standings.share_of_limit(candidates, best, limit)
     bound = limit and ("compute" if limit.timing == limit.compute else "exchanges")
     over = "the seed" if seed else "generation 0"
+    is_timed = best.measurement.timing is not None
     return [
-        ("seed", seed),
+        (
+            "seed",
+            seed if is_timed else candidates[0].measurement and str(candidates[0].measurement),
+        ),
         ("best host-only", host and _named(host)),
         ("generation 0", zero),
         ("champion", _named(best)),
         ("limit", limit and f"{limit.timing}  {bound} alone"),
-        ("speed-up", f"{best.measurement.score:.2f}x over {over}"),
+        ("speed-up", f"{best.measurement.score:.2f}x over {over}" if is_timed else None),
         ("share hidden", None if share is None else f"{share:.0%}"),
         ("commit", best.commit and best.commit[:12]),
         ("branch", branch(store.setup.name, "best")),
@@ -115,9 +125,9 @@ def _results(store: Store, progress: Progress, candidates: list[Candidate]) -> F
 
 
 def _named(candidate: Candidate) -> str | None:
-    if candidate.measurement is None:
+    if (measured := candidate.measurement) is None:
         return None
-    return f"{candidate.measurement.timing}  #{candidate.id} {title(candidate)}"
+    return f"{measured.timing or measured}  #{candidate.id} {title(candidate)}"
 
 
 def call_lines(every: list[Call], width: int) -> Iterator[Text]:
@@ -151,13 +161,19 @@ def call_fields(call: Call, store: Store) -> Fields:
     ]
 
 
+def _best(best: dict[str, Any]) -> str:
+    if best["ms"] is None:
+        return f"score {best['score']:.6g}"
+    return f"{best['ms']:.3f} ms {best['speedup']:.2f}x"
+
+
 def session_table(statuses: list[dict[str, Any]]) -> Table:
     names = ("session", "state", "candidates", "best", "target", "timing")
     table = Table(*names, box=None, pad_edge=False, header_style="dim")
     for status in statuses:
         best = status["best"]
         cells = status | {
-            "best": f"{best['ms']:.3f} ms {best['speedup']:.2f}x" if best else "",
+            "best": _best(best) if best else "",
             "target": f"{status['target']} {status['link'] or ''}",
         }
         table.add_row(*(plain(cells[name]) for name in names))

@@ -4,6 +4,7 @@ from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING
 
+from cuco_tui import describe
 from cuco_tui.dialogs.base import Item, Menu
 from engine.errors import CucoError, as_cuco_errors
 from engine.session.liveness import live_progress
@@ -30,5 +31,6 @@ def _summary(project: Project, name: str) -> str:
     except CucoError as error:
         return error.cause
     state = "dead" if progress.has_died else progress.state
-    result = f"{best.score:.2f}x, {progress.key.timing}" if best and best.score else ""
+    measured = best.measurement if best else None
+    result = f"{describe.result(measured)}, {progress.key.timing}" if measured else ""
     return f"{state:9} {result}"

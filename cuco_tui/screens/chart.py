@@ -17,6 +17,7 @@ from engine.session.records import Candidate
 
 Point = tuple[float, float]
 
+_LEAST_RANGE = 1e-4  # of an evaluator's scores, as a share of their size
 _UNITS = (("hours", 3600), ("minutes", 60), ("seconds", 1))
 _BEST, _TRIED, _LIMIT = (232, 193, 112), (116, 174, 246), (143, 206, 114)
 
@@ -38,7 +39,8 @@ class Chart(PlotextPlot):
         if not self.size or (self.size, now.gist) == self._drawn_for:
             return
         self._drawn_for = self.size, now.gist
-        self.border_title = f"Speed-up over time, {now.progress.key.timing}"
+        what = "Score" if now.progress.key.is_scored else "Speed-up"
+        self.border_title = f"{what} over time, {now.progress.key.timing}"
         plot.clear_data()
         points = speed_ups(now, search_time(now, self._view.store.journal.breaks()))
         if points:
@@ -53,6 +55,9 @@ class Chart(PlotextPlot):
         plot, width = self.plt, max(self.size.width, 10)
         end, scores = max(points[-1][0], 1e-3), [y for _, y in points]
         low, high = min(*scores, 1), max(*scores, limit or 0, 1.02)
+        if is_scored := self._view.now.progress.key.is_scored:
+            low = min(scores)
+            high = max(*scores, low + (abs(low) * _LEAST_RANGE or 1))
         xs = [end * n / width for n in range(width + 1)]
         if limit:
             plot.scatter(xs, [limit] * len(xs), marker="╌", color=_LIMIT)
@@ -65,9 +70,10 @@ class Chart(PlotextPlot):
         plot.scatter([best[0]], [best[1]], marker=describe.CHAMPION, color=_BEST)
         plot.xlim(0, end)
         plot.ylim(low, high)
-        xs, ys = ticks(0, end, 8), ticks(low, high, self.size.height // 3, finest=0.01)
+        finest = (high - low) / 100 if is_scored else 0.01
+        xs, ys = ticks(0, end, 8), ticks(low, high, self.size.height // 3, finest=finest)
         plot.xticks(xs, [f"{x:g}" for x in xs])
-        plot.yticks(ys, [f"{y:.2f}x" for y in ys])
+        plot.yticks(ys, [f"{y:.6g}" if is_scored else f"{y:.2f}x" for y in ys])
 
 
 class ChartPage(Page):
@@ -93,8 +99,8 @@ def search_time(now: Snapshot, breaks: Sequence[Point]) -> Callable[[float], flo
 
 def speed_ups(now: Snapshot, clock: Callable[[float], float]) -> list[Point]:
     """Of those that can be the champion."""
-    ranked = ((each.finished, each.score) for each in now.candidates)
-    return sorted((clock(at), score) for at, score in ranked if at and score and score < math.inf)
+    ranked = ((each.finished, each.measurement) for each in now.candidates if each.score)
+    return sorted((clock(at), m.score) for at, m in ranked if at and m and m.score < math.inf)
 
 
 def best_so_far(points: list[Point], times: list[float]) -> list[Point]:
@@ -105,4 +111,4 @@ def best_so_far(points: list[Point], times: list[float]) -> list[Point]:
 
 def _limit(now: Snapshot) -> float | None:
     limit, baseline = now.progress.limit, now.baseline.measurement
-    return baseline.timing.ms / limit.timing.ms if limit and baseline and limit.timing.ms else None
+    return baseline.time.ms / limit.timing.ms if limit and baseline and limit.timing.ms else None

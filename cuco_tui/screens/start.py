@@ -51,7 +51,7 @@ class StartScreen(Screen[None]):
         own = ", ".join(config.model.models)
         known = () if config.model.provider == "command" else LIST_PRICES
         self._model = Choice(list(dict.fromkeys(filter(None, (_NO_MODEL, own, *known)))), own)
-        self._workload = Typed(_FIRST, "a bundled name, or a folder", names)
+        self._workload = Typed(_FIRST, "a bundled name, a folder or a program", names)
         self._shape = Typed("", "the workload's own; or a preset, or NAME=VALUE")
         self._target = Choice(["auto", "gpu", "shared-gpu", "emulator"])
         self._link = Choice([_DEFAULT])

@@ -40,7 +40,8 @@ class Lineage(CandidateRows):
         left = Text.assemble((guide, theme.FAINT), cells.mark(each, now))
         left.append(f" {each.id} ", theme.MUTED)
         is_timed = each.measurement and not each.is_vetoed
-        result = Text(f"{cells.ms(each):>6} ms") + cells.speed_up(each, now)
+        ms = cells.ms(each)
+        result = Text(f"{ms:>6} ms" if ms else "   score ") + cells.speed_up(each, now)
         result = cells.fit(result if is_timed else cells.outcome(each, now), 15)
         island = "" if each.island is None else f"island {each.island}"
         right = Text.assemble(" ", result, (f"  {island:9}", theme.MUTED))

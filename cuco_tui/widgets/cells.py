@@ -1,6 +1,7 @@
 """The pieces of a row that lists share."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
@@ -86,7 +87,7 @@ def _words(
 ) -> tuple[str, str, str]:
     """The backend, the rest of its headline, and any other value that is not the usual one."""
     if directive is None:
-        return "no directive", "", ""
+        return ("", "", describe_tuning(knobs)) if knobs else ("no directive", "", "")
     values = directive.values()
     unusual = "".join(f" {each}" for each in (*directive.unusual(), describe_tuning(knobs)) if each)
     if in_columns:
@@ -100,7 +101,8 @@ def _words(
 
 
 def ms(candidate: Candidate) -> str:
-    return figure(candidate.measurement.timing.ms) if candidate.measurement else ""
+    measured = candidate.measurement
+    return figure(measured.timing.ms) if measured and measured.timing else ""
 
 
 def figure(value: float) -> str:
@@ -112,11 +114,18 @@ def speed_up(candidate: Candidate, now: Snapshot) -> Text:
     if candidate.measurement is None or candidate.is_vetoed:
         return Text(" " * 6)
     score = candidate.measurement.score
-    colour = theme.GREEN if (candidate.score or 0) >= 1.005 else theme.MUTED
-    return Text(
-        f"{score:5.{2 if score < 100 else 0}f}x",
-        theme.BEST if now.is_champion(candidate) else colour,
-    )
+    if candidate.measurement.timing:
+        text, is_better = f"{score:5.{2 if score < 100 else 0}f}x", (candidate.score or 0) >= 1.005
+    else:
+        text, is_better = _score(score), (candidate.score or 0) > (now.candidates[0].score or 0)
+    colour = theme.GREEN if is_better else theme.MUTED
+    return Text(text, theme.BEST if now.is_champion(candidate) else colour)
+
+
+def _score(value: float) -> str:
+    """With as many digits as six characters hold."""
+    texts = [re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{digits}g}") for digits in range(6, 0, -1)]
+    return next((each for each in texts if len(each) <= 6), texts[-1]).rjust(6)
 
 
 def rule(each: Rule) -> Text:

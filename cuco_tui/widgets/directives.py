@@ -56,12 +56,16 @@ class DirectiveTable(CandidateRows):
         self.action_move(1)
 
     def draw_heading(self, width: int) -> Text:
-        label = "modelled" if self.now.progress.key.timing == "modelled" else "best"
-        figures = f"{label} ms".rjust(11) + (" speed-up" if width >= _ROOMY else "")
+        key = self.now.progress.key
+        label = "best score" if key.is_scored else "modelled ms" if key.is_modelled else "best ms"
+        figures = label.rjust(11) + (" speed-up" if self._has_speed_ups(width) else "")
         columns = " ".join(name.ljust(room) for name, room in cells.COLUMNS.items())
         left = f"  {'id':>{self.id_width}} {f'island {columns}' if width >= _WIDE else 'directive'}"
         right = f"{figures} {'n':>{self._count_width}}{' pin' * self._has_rules}"
         return Text(left + right.rjust(width - len(left)), theme.MUTED)
+
+    def _has_speed_ups(self, width: int) -> bool:
+        return width >= _ROOMY and not self.now.progress.key.is_scored
 
     def draw_row(self, row: Entry, width: int) -> Text:
         each, now = row.candidate, self.now
@@ -72,9 +76,11 @@ class DirectiveTable(CandidateRows):
             left.append(f"{'' if each.island is None else each.island:>6} ", theme.MUTED)
         is_timed = each.measurement and not each.is_vetoed
         right = Text(cells.ms(each)) if is_timed else cells.outcome(each, now)
+        if is_timed and now.progress.key.is_scored:
+            right = cells.speed_up(each, now)
         right.truncate(9, overflow="ellipsis")
         right.pad_left(10 - len(right))
-        if width >= _ROOMY:
+        if self._has_speed_ups(width):
             right += Text("   ") + cells.speed_up(each, now)
         right.append(f" {row.figure or '':>{self._count_width}}", theme.MUTED)
         right += Text(" ") + self._pin_state(each) if self._has_rules else Text()

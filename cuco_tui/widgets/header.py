@@ -130,10 +130,12 @@ def _budgets(now: Snapshot) -> Iterator[Text]:
 
 def _result(now: Snapshot, is_wide: bool) -> Text:
     best, limit = now.champion, now.progress.limit
-    if best is None or best.score is None:
+    if best is None or best.measurement is None:
         return Text("no champion yet", theme.MUTED)
     text = Text.assemble(
-        (f"{describe.CHAMPION} #{best.id} {best.score:.2f}x", theme.BEST), f" {cells.ms(best)} ms"
+        (f"{describe.CHAMPION} #{best.id} {describe.result(best.measurement)}", theme.BEST),
+        f" {cells.ms(best)} ms" if best.measurement.timing else "",
+        (f"{_GAP}blind check" if describe.warnings(now.candidates) else "", theme.RED),
     )
     share = standings.share_of_limit(now.candidates, best, limit)
     if share is not None and limit and is_wide:
@@ -149,12 +151,13 @@ def _result(now: Snapshot, is_wide: bool) -> Text:
 def _targets(now: Snapshot) -> Iterator[Text]:
     """Neither the timing label nor the want of a sandbox is ever left out."""
     key = now.progress.key
-    label = one_line(key.timing, theme.ORANGE if key.timing == "modelled" else theme.GREEN)
+    label = one_line(key.timing, theme.GREEN if key.timing.startswith("measured") else theme.ORANGE)
     short = f"{key.target} {key.link}" if key.link else key.target
     is_bare = bool(now.progress.unsandboxed)
     bare = Text.assemble(("not sandboxed" * is_bare, theme.ORANGE), (" · " * is_bare, theme.MUTED))
     in_full = (describe.placing(key, shape) for shape in (now.setup.shape, {}))
-    for place in (*in_full, f"{short}, {key.ranks} ranks", short, key.link or short):
+    ranked = short if key.is_scored else f"{short}, {key.ranks} ranks"
+    for place in (*in_full, ranked, short, key.link or short):
         yield Text.assemble(bare, one_line(f"{place} · ", theme.MUTED), label)
-    if is_bare:
+    if is_bare or "self-reported" in key.timing:
         yield bare + label

@@ -51,8 +51,9 @@ class IslandBoards(CandidateRows):
         if each is None:
             return self._title(row.section, row.figure, width)
         text = Text.assemble(cells.mark(each, now), (f" {each.id:{self.id_width}}", theme.MUTED))
+        is_timed = not now.progress.key.is_scored
         text += (
-            Text(f" {cells.ms(each):>6}" * (width >= _WITH_TIMES))
+            Text(f" {cells.ms(each):>6}" * (width >= _WITH_TIMES and is_timed))
             + cells.speed_up(each, now)
             + Text(" ")
         )

@@ -23,7 +23,7 @@ def call_to_show(candidate: Candidate, calls: list[Call]) -> Call | None:
 def introduce(candidate: Candidate, now: Snapshot, call: Call | None, width: int) -> list[Text]:
     first = Text.assemble(" ", cells.mark(candidate, now), " ", _state(candidate, now))
     if measured := candidate.measurement:
-        first.append(f" {measured.timing}")
+        first.append(f" {measured.timing or measured}")
     if candidate.model and not candidate.has_code:
         lines = [first, *_unwritten(candidate, call, width)]
     else:

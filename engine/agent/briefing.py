@@ -1,6 +1,7 @@
 """Gathers from the store what a model needs for one call, and no more."""
 
 import re
+import shlex
 import threading
 from contextlib import suppress
 from functools import cache
@@ -68,19 +69,28 @@ def compose(store: Store, call: Call) -> Prompt:
 def _facts(store: Store) -> dict[str, Any]:
     """Of the whole session."""
     workload, progress, candidates = workload_of(store), store.progress(), store.candidates()
-    hidden = (MANIFEST, workload.spec.source, workload.spec.reference)
+    spec = workload.spec
+    hidden = (MANIFEST, spec.source, spec.reference)
     own = {name: decode(data) for name, data in workload.files.items() if name not in hidden}
     has_rows = re.search(r"cuco::(Rows|Buffer|Route|Plan)\b|\.buffer\(", workload.seed)
     interface = ["cuco.h", "cuco_rows.h"] if has_rows else ["cuco.h"]
     if any(_GEMM_HEADER in text for text in (workload.seed, *own.values())):
         interface.append(_GEMM_HEADER)
+    if spec.is_standalone:
+        interface = []
     return {
         "key": progress.key,
         "lacking": progress.lacking,
         "limit": progress.limit,
         "limits": LIMITS,
         "has_rules": workload.spec.schedule is not None,
-        "manifest": decode(workload.files[MANIFEST]),
+        "manifest": decode(workload.files.get(MANIFEST, b"")),
+        "is_standalone": spec.is_standalone,
+        "is_cuda": workload.is_cuda,
+        "file": spec.source,
+        "description": spec.description,
+        "arguments": shlex.join(spec.arguments),
+        "comment": "#" if re.search(r"(?m)^[ \t]*#[ \t#]*EVOLVE-BLOCK", workload.seed) else "//",
         "overrides": shape_text(workload.overrides),
         "interface": {name: (NATIVE / "include" / name).read_text() for name in interface},
         "headers": {name: evidence.clipped(text, _LONGEST_HEADER) for name, text in own.items()},
@@ -98,7 +108,7 @@ def _about(store: Store, draft: Candidate, purpose: Purpose) -> dict[str, Any]:
     parent, source = store.candidate(draft.parent or 1), base_of(store, draft)
     candidates, is_founding = store.candidates(), draft.origin is Origin.FAST_PATH
     is_repair = parent.finished is not None and not parent.admitted
-    leaders = evidence.leaders(candidates)
+    leaders, is_scored = evidence.leaders(candidates), store.progress().key.is_scored
     return {
         "draft": draft,
         "parent": parent,
@@ -112,6 +122,7 @@ def _about(store: Store, draft: Candidate, purpose: Purpose) -> dict[str, Any]:
         "analysis": analyse(source).describe() if is_founding else None,
         "findings": evidence.findings(parent, source) if is_repair else [],
         "log": evidence.log_of(store, parent) if is_repair else "",
+        "feedback": evidence.log_of(store, parent) if is_scored and not is_repair else "",
         "lanes": _lanes(store, parent) if purpose is Purpose.DIRECTIVE else None,
         "leaders": leaders,
         "examples": [] if is_repair else evidence.examples(store, draft, source, leaders),
@@ -123,6 +134,8 @@ def _about(store: Store, draft: Candidate, purpose: Purpose) -> dict[str, Any]:
 
 
 def _cards(store: Store, draft: Candidate, failed: Candidate | None) -> list[str]:
+    if not workload_of(store).is_cuda:
+        return []
     key, is_set_up = store.progress().key, draft.operator is Operator.SET_UP
     goal = cautious_directive(store.progress().lacking, store.setup.pins)
     version = re.search(r"NCCL (\d+)\.(\d+)\.(\d+)", key.toolchain)
@@ -153,6 +166,8 @@ def _lanes(store: Store, parent: Candidate) -> Lanes | None:
 
 
 def _render(name: str, facts: dict[str, Any]) -> str:
+    if not facts["is_cuda"] and name in ("system", "directive"):
+        name = f"scored_{name}"
     text = _templates().get_template(f"{name}.md.j2").render(facts).strip()
     return text.encode(errors="replace").decode()  # a source may hold bytes that are not UTF-8
 

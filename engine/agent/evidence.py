@@ -10,6 +10,7 @@ from engine.search.population import Cell, cell_of
 from engine.session import standings
 from engine.session.records import Candidate, Status
 from engine.session.store import Store
+from engine.standalone.scores import for_a_model
 
 _TOP = _ARCHIVED = 3
 _FAILURES, _REJECTIONS, _FINDINGS, _RECENT, _SPANS = 4, 8, 4, 24, 12
@@ -87,7 +88,7 @@ def findings(failed: Candidate, source: str) -> list[str]:
 
 
 def log_of(store: Store, failed: Candidate) -> str:
-    return clipped(store.log(failed.id).strip(), _LONGEST_LOG)
+    return clipped(for_a_model(store.log(failed.id)).strip(), _LONGEST_LOG)
 
 
 def row(candidate: Candidate) -> str:
@@ -100,8 +101,10 @@ def row(candidate: Candidate) -> str:
     words.append(f"[{candidate.directive}]" if candidate.directive else "")
     if candidate.knobs:
         words.append(f"Knobs: {describe_tuning(candidate.knobs)}.")
-    if measured := candidate.measurement:
+    if (measured := candidate.measurement) and measured.timing:
         words.append(f"{measured.timing.ms:.4g} ms, {measured.score:.3f}x.")
+    elif measured:
+        words.append(f"Score {measured.score:.8g}.")
     if candidate.is_vetoed:
         words.append("VETOED.")
     if candidate.stage in (Status.FAILED, Status.UNCHECKED) and candidate.findings:

@@ -1,7 +1,7 @@
 """Acts on stored replies: a directive, code or a summary is taken, or sent back with the reason."""
 
 from engine.agent import outage
-from engine.agent.vetting import UnusableError, Vetter, parse_directive
+from engine.agent.vetting import UnusableError, Vetter, parse_directive, parse_idea
 from engine.model.edits import find_json
 from engine.model.provider import Stop
 from engine.propose.family import family_of
@@ -45,6 +45,8 @@ class Reader:
             self._take_summary(call, text)
         elif not (draft := store.candidate(call.candidate)).is_draft:
             raise UnusableError(f"#{draft.id} was {draft.status} by the time that it came")
+        elif call.purpose is Purpose.DIRECTIVE and not self._workload.is_cuda:
+            store.set_directive(draft.id, *parse_idea(text))
         elif call.purpose is Purpose.DIRECTIVE:
             directive, rationale = parse_directive(store, draft, text)
             store.set_directive(draft.id, directive, rationale)
@@ -58,6 +60,8 @@ class Reader:
         knobs = Families(self._store, self._workload.spec.schedule).tuning_of(source, family)
         self._store.set_source(draft.id, source)
         self._store.set_family(draft.id, family, knobs)
+        if not self._workload.is_cuda:
+            self._store.change(draft.id, directive=None)
         outage.count_draft(self._store, str(draft.model), has_code=True)
 
     def _take_summary(self, call: Call, text: str) -> None:

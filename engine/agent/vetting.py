@@ -48,6 +48,13 @@ def parse_directive(store: Store, draft: Candidate, reply: str) -> tuple[Directi
     return directive, textwrap.shorten(rationale, _LONGEST_RATIONALE)
 
 
+def parse_idea(reply: str) -> tuple[Directive, str]:
+    """For a source that is not CUDA. The directive only marks the draft as ready for its code."""
+    if not isinstance(rationale := (find_json(reply) or {}).get("rationale"), str):
+        raise UnusableError('it is not a JSON object with a "rationale"')
+    return Directive.of(backend=Backend.HOST), textwrap.shorten(rationale, _LONGEST_RATIONALE)
+
+
 def base_of(store: Store, draft: Candidate) -> str:
     """What its edits apply to."""
     return mark(store.source(draft.parent or 1))
@@ -73,7 +80,7 @@ class Vetter:
         if draft.operator is Operator.SET_UP:
             if not has_device_set_up(source):
                 raise UnusableError("the code must register windows and call ncclDevCommCreate")
-        else:
+        elif self._workload.is_cuda:
             self._check_backends(draft, source)
             source = self._under(draft.directive, source)
         self._check_novelty(source)

@@ -105,7 +105,7 @@ class EmulatedCascade:
         """Verifies each of the others, and models it beside `source`, which has passed."""
         own = self.model(source).ms
         for outcome in map(self.evaluate, others):
-            yield outcome.failure or Comparison([own], [outcome.measurements[-1].timing.ms])
+            yield outcome.failure or Comparison([own], [outcome.measurements[-1].time.ms])
 
     def trace(self, source: str, primed: bool = False) -> Trace:
         return self._traced(source, primed).trace

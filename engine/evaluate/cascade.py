@@ -307,12 +307,12 @@ class Cascade:
             return
         first = self._race_baseline(worker, self._settings.rounds)
         outcome.measurements.append(first)
-        too_fast = self.limit is not None and first.timing.ms < self.limit.timing.low
+        too_fast = self.limit is not None and first.time.ms < self.limit.timing.low
         if too_fast:
             self._verify_afresh(worker)
         if too_fast or (to_beat is not None and first.score > to_beat):
             outcome.measurements.append(self._race_baseline(worker, 2 * self._settings.rounds + 1))
-        ms = outcome.measurements[-1].timing.ms
+        ms = outcome.measurements[-1].time.ms
         if self.limit and too_fast and ms < self.limit.timing.low:
             message = (
                 f"{ms:.3f} ms is under the limit of {self.limit.timing.ms:.3f} ms. It held on new "

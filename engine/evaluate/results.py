@@ -58,6 +58,12 @@ class Measurement:
     samples: tuple[float, ...] = ()
 
     @property
+    def time(self) -> Timing:
+        """For code that an evaluator's scores never reach."""
+        assert self.timing is not None
+        return self.timing
+
+    @property
     def speedup(self) -> float | None:
         return self.score if self.timing else None
 

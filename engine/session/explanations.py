@@ -15,6 +15,7 @@ from engine.session.restore import workload_of
 from engine.session.store import Store
 from engine.session.visiting import storing, visiting
 from engine.space.directive import Backend, Directive
+from engine.standalone.judged import SelfJudged
 
 _ROWS = TypeAdapter(list[Row])
 _KIND = "explanation"
@@ -35,6 +36,7 @@ def explain(store: Store, candidate: Candidate, tell: Callable[[str], None]) -> 
         )
     directive = candidate.directive or Directive.of(backend=Backend.HOST)
     with visiting(store) as cascade:
+        assert not isinstance(cascade, SelfJudged)  # that has no schedule
         ablations = Ablations(workload.seed, schedule, source, directive, cascade.target.lacking)
         cascade.prepare(workload.seed)
         cascade.prepare(source, is_probe=True)  # it has had its race check

@@ -73,6 +73,8 @@ class Loop:
         if self._store.model_settings().models:
             return "the model gave nothing more to try, and nor did the rules"
         has_tuned = any(each.knobs for each in self._store.candidates())
+        if self._workload.spec.is_standalone and not has_tuned:
+            return "no constant is marked `cuco: tune`, and no model is named"
         if self._workload.spec.schedule is None and not has_tuned:
             return "the workload has no [schedule] for the rules, and no model is named"
         return "nothing new is left to try"

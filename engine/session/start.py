@@ -72,6 +72,8 @@ def new_session(project: Project, request: Request) -> Iterator[tuple[Store, Eng
 
 
 def _check_pins(lacking: Lacking, request: Request) -> None:
+    if request.pins and not request.workload.is_cuda:
+        raise InputError("only a CUDA + NCCL program has directives to pin", "Drop --pin.")
     rules = [Rule("pin", name, value) for name, value in request.pins.items()]
     check_space(
         lacking, rules, 0, bool(request.config.model.models), request.workload.spec.schedule

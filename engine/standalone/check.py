@@ -3,13 +3,31 @@
 from dataclasses import replace
 
 from engine.evaluate.checks import SeedError
+from engine.evaluate.placing import Placing
 from engine.evaluate.results import Finding, Outcome, Timing
 from engine.standalone.by_script import ScriptedFile
 from engine.standalone.judged import SelfJudged
+from engine.standalone.mpi import has_mpi
 from engine.standalone.printed import TIME_LINE
+from engine.workload.load import Workload
 
 
-def judge(evaluator: SelfJudged, source: str) -> Outcome:
+def within_reach(workload: Workload, placing: Placing) -> Placing:
+    """A card is no use to a program without MPI, but the emulator is."""
+    is_open = workload.spec.is_standalone and not workload.spec.evaluator
+    if is_open and placing.target == "auto" and not placing.link and not has_mpi():
+        return replace(placing, target="emulator")
+    return placing
+
+
+def judge(
+    evaluator: SelfJudged, source: str, max_ms: float | None, min_score: float | None
+) -> tuple[Outcome, Timing | None]:
+    outcome = _outcome(evaluator, source)
+    return _hold_to(evaluator, outcome, max_ms, min_score), _timing(evaluator, outcome)
+
+
+def _outcome(evaluator: SelfJudged, source: str) -> Outcome:
     """When the source is the seed, its faults are a verdict and not a mistake in the request."""
     evaluator.is_strict, is_seed = False, source == evaluator.workload.seed
     try:
@@ -31,12 +49,12 @@ def judge(evaluator: SelfJudged, source: str) -> Outcome:
     return outcome
 
 
-def hold_to(
+def _hold_to(
     evaluator: SelfJudged, outcome: Outcome, max_ms: float | None, min_score: float | None
 ) -> Outcome:
     if outcome.failure:
         return outcome
-    timing = timing_of(evaluator, outcome)
+    timing = _timing(evaluator, outcome)
     if max_ms is not None and timing is None:
         line = "public time_ms" if isinstance(evaluator, ScriptedFile) else TIME_LINE
         failure = Finding("unsupported", f"--max-ms needs a time, and there is no {line}")
@@ -49,7 +67,7 @@ def hold_to(
     return replace(outcome, failure=failure)
 
 
-def timing_of(evaluator: SelfJudged, outcome: Outcome) -> Timing | None:
+def _timing(evaluator: SelfJudged, outcome: Outcome) -> Timing | None:
     if not outcome.measurements:
         return None
     if isinstance(evaluator, ScriptedFile) and (ms := evaluator.last_ms) is not None:
