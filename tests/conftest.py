@@ -61,6 +61,12 @@ def emulator(build_cache, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(build_cache))
 
 
+@pytest.fixture
+def shared_builds(build_cache, monkeypatch):
+    """In place of each repository's own cache, so that the harness is built once."""
+    monkeypatch.setattr(Project, "cache", lambda _: build_cache)
+
+
 def git(*arguments, cwd=None):
     who = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
     done = subprocess.run(["git", *who, *arguments], cwd=cwd, capture_output=True, text=True)

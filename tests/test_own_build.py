@@ -84,8 +84,25 @@ def test_nvcc_links_an_installed_library_that_a_worker_can_then_load(folder, pre
     assert build() != library
 
 
+@pytest.mark.nvcc
+def test_nvcc_takes_every_kind_of_flag_that_is_allowed(folder, build_cache):
+    flags = (
+        "-O3 -g -w -lineinfo -std=c++20 -U OLD --use_fast_math --fmad=false --ftz true "
+        "--prec-div=false --prec-sqrt=false --restrict --extended-lambda -maxrregcount 64 "
+        "--extra-device-vectorization --diag-suppress=177,550 -rdc=true -Xptxas -v,-dlcm=cg "
+        "-Xcompiler -O3,-march=x86-64,-fopenmp"
+    )
+    (folder / "workload.toml").write_text(f'[build]\nflags = ["{flags}"]')
+    (folder / "seed.cu").write_text('__global__ void f() {}\nextern "C" void cuco_create() {}')
+    workload = load_workload(str(folder))
+    with closing(Builder(toolchain.find_toolchain(), "sm_90", build_cache)) as builder:
+        assert builder.candidate(workload, workload.seed).result().is_file()
+
+
 @pytest.mark.gpu
-def test_on_a_card_it_runs_with_its_library_and_environment(cuco, folder, prefix, emulator):
+def test_on_a_card_it_runs_with_its_library_and_environment(
+    cuco, folder, prefix, emulator, shared_builds
+):
     report = checked(cuco, folder, "--target", "shared-gpu", code=125)
     assert report["verdict"] == "unchecked" and report["ms"] > 0
 

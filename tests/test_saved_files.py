@@ -94,15 +94,17 @@ def test_the_rules_search_it_as_they_do_a_clean_one(cuco, listed, table, clean, 
 
 def test_a_models_edit_and_a_persons_seed_keep_its_bytes(cuco, listed, table, saved, model):
     old = "  const size_t row = size_t(blockIdx.x) * width;"
-    model.then("code", swapping(old, f"{old}  // table: 0.5"))
+    model.then(
+        "code", swapping(old, "  const size_t row = 1ul * blockIdx.x * width;  // table: 0.5")
+    )
     cuco("run", saved.folder, *model.flags, "--seed", 1, "--candidates", 6, "--headless")
-    edited = next(each for each in listed() if each["origin"] == "model" and each["commit"])
-    source = cuco("show", edited["id"], "--source").stdout_bytes
-    assert b"\tconst size_t row = size_t(blockIdx.x) * width;  // table: 0.5\r\n" in source
+    sources = [cuco("show", each["id"], "--source").stdout_bytes for each in listed()]
+    source = next(each for each in sources if b"table: 0.5" in each)
+    assert b"\tconst size_t row = 1ul * blockIdx.x * width;  // table: 0.5\r\n" in source
     by_another_editor = source.removeprefix(BOM).replace(b"\r\n", b"\n") + b"\n"
     Path("mine.cu").write_bytes(by_another_editor.replace(b"table: 0.5", b"table: 0.25"))
     cuco("seed", "mine.cu")
-    cuco("seed", "--preset", "LSA-Split")
+    cuco("seed", "--preset", "GIN-Split")
     cuco("resume", "--headless", "--model", "none", "--candidates", 9)
     assert sum(each["origin"] == "person" and bool(each["commit"]) for each in listed()) == 2
     check_bytes(cuco, listed(), saved)

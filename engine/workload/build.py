@@ -18,7 +18,7 @@ SOURCE_SUFFIXES = (".cu", ".cpp", ".cc", ".cxx", ".c")
 CUBLAS = ("cublas", "cublaslt")
 # Every build has the right release of these already, or needs none.
 _ALWAYS_LINKED = ("cudart", "nccl", "mpi")
-_BUILT_FROM = re.compile(r"^[^.]+$|\.(h|hh|hpp|hxx|cuh|inc|inl|ipp|tpp|a|so[.\d]*)$")
+_BUILT_FROM = re.compile(r"\.(h|hh|hpp|hxx|cuh|inc|inl|ipp|tpp|a|so[.\d]*)$")
 _SHELL_CHARACTERS = re.compile(r"[$`\"\\,]")
 
 
