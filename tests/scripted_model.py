@@ -13,7 +13,11 @@ from engine.workload.blocks import find_blocks
 from tests.model_server import Hold, ModelServer
 
 SONNET = "claude-sonnet-5-6"
-_TASKS = {"state a directive": "directive", "bring the summary up to date": "summary"}
+_TASKS = {
+    "state a directive": "directive",
+    "state an idea": "directive",
+    "bring the summary up to date": "summary",
+}
 
 
 def task_of(request):

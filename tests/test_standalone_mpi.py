@@ -56,8 +56,8 @@ def changed(evaluator):
 def test_a_search_ranks_by_the_slowest_rank(cuco, listed, status):
     cuco("run", "no_card.cu", "-I", INSTALLED, "--headless")
     assert [(c["status"], c["ms"], c["speedup"]) for c in listed()] == [
-        ("verified", 2, 2),
         ("verified", 4, 1),
+        ("verified", 2, 2),
     ]
     assert (status()["timing"], status()["warnings"]) == ("self-reported (shared GPU)", [])
     assert "Cuco-Timing: self-reported" in git("log", "-1", "cuco/no_card-1/best")

@@ -172,7 +172,10 @@ def _locate(name: str, root: Path | None) -> Path:
         raise InputError(f"there is no workload named '{name}'", remedy)
     folder = path if path.is_dir() else path.parent
     if not (folder / MANIFEST).is_file():
-        raise InputError(f"{folder.resolve()} has no {MANIFEST}", f"Write one; see {_MANUAL}.")
+        raise InputError(
+            f"{folder.resolve()} has no {MANIFEST}",
+            f"Write one; see {_MANUAL}. Or name a file with --evaluator.",
+        )
     if path.is_file() and path.name != MANIFEST:
         source = read_toml(folder / MANIFEST, Spec, _MANUAL).source
         if path.resolve() != (folder / source).resolve():

@@ -1,0 +1,3 @@
+# EVOLVE-BLOCK-START
+GUESS = 1  # cuco: tune 1 2 3 4 5
+# EVOLVE-BLOCK-END
