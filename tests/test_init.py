@@ -88,6 +88,20 @@ def test_a_harnessed_source_gets_its_shape_and_outputs_and_then_passes(cuco, rep
     cuco("check", ".", "--target", "emulator")
 
 
+def test_a_standalone_program_in_several_files_is_converted_as_described(cuco, repo, emulator):
+    text = (ROOT / "docs/examples/1-standalone/smooth.cu").read_text()
+    own = "float value_at(size_t index) { return index % 251; }"
+    write(
+        {
+            "app/smooth.cu": text.replace(own, "#include <values.h>"),
+            "include/values.h": "float value_at(size_t index);",
+            "lib/values.cpp": "#include <cstddef>\n" + own.replace("251", "MODULUS"),
+        }
+    )
+    cuco("init", "app/smooth.cu", "-D", "MODULUS=7", "--arg", 4)
+    assert "written" in cuco("convert", ".", "--backend", "lsa").stdout
+
+
 def test_a_file_in_any_language_can_have_an_evaluator(cuco, repo):
     write({"pack.py": "# EVOLVE-BLOCK-START\n# EVOLVE-BLOCK-END\n", "score.py": ""})
     assert "--evaluator" in cuco("init", "pack.py", code=2).stderr

@@ -89,7 +89,7 @@ def test_nvcc_takes_every_kind_of_flag_that_is_allowed(folder, build_cache):
     flags = (
         "-O3 -g -w -lineinfo -std=c++20 -U OLD --use_fast_math --fmad=false --ftz true "
         "--prec-div=false --prec-sqrt=false --restrict --extended-lambda -maxrregcount 64 "
-        "--extra-device-vectorization --diag-suppress=177,550 -rdc=true -Xptxas -v,-dlcm=cg "
+        "--extra-device-vectorization --diag-suppress=177,550 -Xptxas -v,-dlcm=cg "
         "-Xcompiler -O3,-march=x86-64,-fopenmp"
     )
     (folder / "workload.toml").write_text(f'[build]\nflags = ["{flags}"]')
@@ -124,6 +124,7 @@ def test_the_first_commit_has_the_sources_and_the_headers_that_they_reach(cuco, 
         ('[build]\nflags = ["--cudart static"]', "share one CUDA runtime"),
         ('[build]\nflags = ["--default-stream", "per-thread"]', "renames the CUDA calls"),
         ('[build]\nflags = ["-arch=sm_80"]', "the card's"),
+        ('[build]\nflags = ["-rdc=true"]', "through a header"),
         ('[build]\nflags = ["-Iinc"]', "`include`"),
         ('[build]\nflags = ["-O2 -lz"]', "`libraries`"),
         ('[build]\nflags = ["-DN=$(nproc)"]', "gives it to a shell"),

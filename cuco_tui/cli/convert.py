@@ -117,16 +117,22 @@ def _verify(
     from engine.emulate.race import Layout
     from engine.emulate.run import Limits, Trial
     from engine.fastpath.unit import Unit
-    from engine.fastpath.verify import verify_program, verify_workload
+    from engine.fastpath.verify import verify_program, verify_standalone, verify_workload
+    from engine.workload.bare import given_by_flags
     from engine.workload.load import load_workload
 
     limits = Limits(load_config(root, timeout=request.timeout).measure.timeout)
     if Unit(program.source).harness:
         if request.macros or request.folders or request.arguments:
             raise click.UsageError("-D, -I and --arg are for a program with its own main.")
-        workload = load_workload(str(program.path.resolve()), root)
+        workload = load_workload(str((program.manifest or program.path).resolve()), root)
         layout = Layout(request.ranks or workload.spec.ranks)
         outcomes = verify_workload(workload, sources, layout, secrets.randbelow(10**6), limits)
+    elif program.manifest:
+        given = given_by_flags(request.macros, request.folders, request.arguments, None, None)
+        workload = load_workload(str(program.manifest), root, given)
+        ranks = request.ranks or workload.spec.ranks
+        outcomes = verify_standalone(workload, sources, ranks, limits)
     else:
         ranks = request.ranks or _PROGRAM_RANKS
         flags = [*(f"-D{m}" for m in request.macros if m), *(f"-I{f}" for f in request.folders)]

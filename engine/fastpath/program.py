@@ -6,22 +6,23 @@ from pathlib import Path
 from engine.errors import InputError
 from engine.tomlfile import read_bytes
 from engine.workload.blocks import check_source, decode
-from engine.workload.load import MANIFEST, load_workload
+from engine.workload.load import MANIFEST, is_named_source, load_workload
 
 
 @dataclass(frozen=True)
 class Program:
     path: Path
     source: str
+    manifest: Path | None = None  # that describes it
 
 
 def read_program(name: str, root: Path | None) -> Program:
     path = Path(name)
     if path.is_dir() or path.name == MANIFEST or not (path.suffix or path.exists()):
         workload = load_workload(name, root)
-        return Program(workload.seed_path, workload.seed)
+        return Program(workload.seed_path, workload.seed, workload.folder / MANIFEST)
     data = read_bytes(path)
     if b"\0" in data:
         raise InputError(f"{path} is not text", "Name a CUDA source file, or a workload.")
     check_source(decode(data), str(path))
-    return Program(path, decode(data))
+    return Program(path, decode(data), path.with_name(MANIFEST) if is_named_source(path) else None)

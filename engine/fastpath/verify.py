@@ -5,9 +5,10 @@ from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from engine.emulate.build import build_workload
 from engine.emulate.race import Layout, RaceCheck
 from engine.emulate.run import Limits, Trial
-from engine.emulate.standalone import check_program
+from engine.emulate.standalone import check_program, check_schedules
 from engine.emulate.toolkit import Toolkit
 from engine.evaluate.build import default_cache
 from engine.evaluate.results import Outcome, RejectedError
@@ -28,6 +29,21 @@ def verify_workload(
                 yield error.outcome()
             else:
                 yield Outcome()
+
+
+def verify_standalone(
+    workload: Workload, sources: Iterable[str], ranks: int, limits: Limits
+) -> Generator[Outcome, None, None]:
+    """Each is built as workload.toml says, and checks itself."""
+    trial = Trial(ranks, ranks, arguments=workload.spec.arguments)
+    with closing(Toolkit(default_cache())) as toolkit:
+        for source in sources:
+            try:
+                program = build_workload(toolkit, workload, source)
+            except RejectedError as error:
+                yield error.outcome()
+            else:
+                yield check_schedules(program, trial, limits)
 
 
 def verify_program(

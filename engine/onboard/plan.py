@@ -59,7 +59,7 @@ def plan_workload(program: Path, root: Path | None, wishes: Wishes) -> Plan:
     root = root if root and program.is_relative_to(root) else program.parent
     parts = find_parts(program, root, wishes.folders)
     source, *others = map(decode, parts.files.values())
-    check_source(source, str(program))
+    check_source(source, str(program), is_compiled=not wishes.evaluator)
     check_marks(source, str(program))
     found = survey(source, "\n".join(others))
     _check_kind(program, found, wishes)

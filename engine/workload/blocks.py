@@ -49,11 +49,11 @@ def find_blocks(source: str, file: str = "the source") -> list[Block]:
     return blocks
 
 
-def check_source(source: str, file: str) -> None:
+def check_source(source: str, file: str, is_compiled: bool = False) -> None:
     """Refuses a person's file that would not be read as they meant it."""
     if "\r" in source and "\n" not in source:  # its first // comment would hide all the rest
         raise InputError(f"{file} ends its lines with CR alone", "Save it with LF or CRLF.")
-    check_markers(source, file)
+    check_markers(source, file, is_compiled)
     find_blocks(source, file)
 
 

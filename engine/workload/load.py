@@ -93,7 +93,7 @@ def load_workload(
 ) -> Workload:
     """A standalone source that is only to be run may have any markers."""
     path, given = Path(name), given or {}
-    is_bare = can_stand_alone(path, given) and not _is_named_source(path)
+    is_bare = can_stand_alone(path, given) and not is_named_source(path)
     folder, given = describe_bare(path, root, given) if is_bare else (_locate(name, root), given)
     folder = folder.resolve()
     if not str(folder).isprintable():
@@ -150,7 +150,7 @@ def _spec_of(folder: Path, files: dict[str, bytes], given: Given) -> Spec:
         raise InputError(cause, "Correct that flag.") from None
 
 
-def _is_named_source(path: Path) -> bool:
+def is_named_source(path: Path) -> bool:
     manifest = path.parent / MANIFEST
     if not manifest.is_file():
         return False
@@ -191,7 +191,7 @@ def _locate(name: str, root: Path | None) -> Path:
 
 def _check_seed(workload: Workload) -> None:
     path, schedule = workload.seed_path, workload.spec.schedule
-    check_source(workload.seed, str(path))
+    check_source(workload.seed, str(path), is_compiled=not workload.spec.evaluator)
     check_marks(workload.seed, str(path))
     for name in workload.files.keys() - {workload.spec.source, workload.spec.reference, MANIFEST}:
         check_searched(decode(workload.files[name]), workload.seed, str(workload.folder / name))

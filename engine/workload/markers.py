@@ -8,7 +8,6 @@ from engine.errors import InputError
 MARKER = re.compile(
     r"^[ \t\ufeff]*(?://|/\*|#)[ \t#/*]*EVOLVE-BLOCK-(START|END)\b[ \t]*(\w*).*\n?", re.MULTILINE
 )
-C_SUFFIXES = (".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp")
 
 _MEANINGS = {"START": "START", "BEGIN": "START", "END": "END", "STOP": "END"}
 _STEM = "EVOLVEBLOCK"
@@ -18,25 +17,26 @@ _WORTH_A_LOOK = re.compile(
 )
 
 
-def check_markers(source: str, file: str) -> None:
+def check_markers(source: str, file: str, is_compiled: bool = False) -> None:
+    """`is_compiled` says that we give it to a compiler as it is."""
     for found in _WORTH_A_LOOK.finditer(source):
         line = found[0].lstrip("\ufeff").strip()
         if marker := MARKER.match(line):
-            meaning, problem = marker[1], _misuse(line, file)
+            meaning, problem = marker[1], _misuse(line, is_compiled)
         else:
             meaning = _meaning(line)
             problem = meaning and "is not read as a marker"
         if problem:
             number = source.count("\n", 0, found.start()) + 1
-            comment = "#" if line.startswith("#") and not file.endswith(C_SUFFIXES) else "//"
+            comment = "#" if line.startswith("#") and not is_compiled else "//"
             raise InputError(
                 f"{file}:{number}: `{line[:200]}` {problem}",
                 f"Write `{comment} EVOLVE-BLOCK-{meaning}` on a line of its own.",
             )
 
 
-def _misuse(marker: str, file: str) -> str | None:
-    if marker.startswith("#") and file.endswith(C_SUFFIXES):
+def _misuse(marker: str, is_compiled: bool) -> str | None:
+    if marker.startswith("#") and is_compiled:
         return "is no comment in CUDA, and would not compile"
     if marker.startswith("/*") and "*/" not in marker:
         return "leaves its comment open, so the block's edge would lie inside that"
