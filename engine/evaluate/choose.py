@@ -17,9 +17,11 @@ from engine.evaluate.placing import Placing
 from engine.evaluate.target import choose_target
 from engine.evaluate.toolchain import find_toolchain
 from engine.ranks.hosts import Hosts
+from engine.standalone.choose import open_standalone
+from engine.standalone.judged import SelfJudged
 from engine.workload.load import Workload
 
-AnyCascade = Cascade | EmulatedCascade
+AnyCascade = Cascade | EmulatedCascade | SelfJudged
 
 
 def open_cascade(
@@ -31,6 +33,8 @@ def open_cascade(
 ) -> AnyCascade:
     """`seed` fixes the race check's shapes, inputs and schedules."""
     seed = secrets.randbits(32) if seed is None else seed
+    if workload.spec.is_standalone:
+        return open_standalone(workload, placing, settings, cache, seed)
     # With a card but no toolkit, a user wants to hear what to install, and not a modelled time.
     is_here = placing.cluster.launcher == "threads"
     may_emulate = placing.target == "auto" and not placing.link and is_here

@@ -17,6 +17,7 @@ from engine.session import standings
 from engine.session.records import SEED_ID, Candidate, Operator, Origin, Status
 from engine.session.shop import Shop
 from engine.space.directive import Backend
+from engine.standalone.judged import BLIND
 
 if TYPE_CHECKING:
     from engine.evaluate.cascade import Cascade
@@ -179,6 +180,8 @@ class Bench:
             if not self._store.candidate(SEED_ID).admitted:
                 self._record(SEED_ID, error.outcome)
             raise
+        for flag in (each for each in outcome.flags if each.kind == BLIND):
+            self._store.journal.warn_once(flag.message)
         if (seed := self._store.candidate(SEED_ID)).admitted:
             self._keep(seed, outcome)
         else:
@@ -304,4 +307,4 @@ def _result(candidate: Candidate, is_champion: bool) -> str:
     if candidate.stage is Status.FAILED:
         return f"{text}: {candidate.findings[0].kind}: {candidate.findings[0].message}"
     measured = candidate.measurement
-    return f"{text}: {measured.timing.ms:.3f} ms, {measured.score:.2f}x" if measured else text
+    return f"{text}: {measured}" if measured else text
