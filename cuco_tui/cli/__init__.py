@@ -9,10 +9,13 @@ import click
 
 from cuco_tui.cli import browse, control, model, steer, study
 from cuco_tui.cli.analyze import analyze
+from cuco_tui.cli.bisect import bisect
 from cuco_tui.cli.check import check
 from cuco_tui.cli.convert import convert
 from cuco_tui.cli.demo import demo
 from cuco_tui.cli.doctor import doctor
+from cuco_tui.cli.export import export
+from cuco_tui.cli.report import report
 from cuco_tui.cli.run import run
 from engine.errors import CucoError, as_cuco_errors
 
@@ -24,6 +27,7 @@ _SECTIONS = {
         *(browse.event_log, model.calls, model.summary, browse.sessions),
     ],
     "Study": [study.timeline, study.explain],
+    "Use": [report, export, bisect],
     "Convert": [analyze, convert],
     "Check": [check, doctor],
 }

@@ -132,7 +132,7 @@ def show(number: int, session: str | None, source_only: bool, as_json: bool) -> 
         }
         output.print_json(candidate.as_json(key) | making | texts)
     elif source_only:
-        _print_code(store.source(number), "cuda")
+        print_code(store.source(number), "cuda")
     else:
         output.print_fields(describe.details(candidate, store))
 
@@ -154,7 +154,7 @@ def diff(number: int, against: int | None, session: str | None, as_json: bool) -
     if as_json:
         output.print_json({"id": number, "against": base, "diff": text})
     else:
-        _print_code(text, "diff")
+        print_code(text, "diff")
 
 
 @click.command("log")
@@ -173,7 +173,7 @@ def event_log(session: str | None, as_json: bool) -> None:
         output.print_line(f"{describe.when(each.time)}  {each.actor}  {describe.event(each)}")
 
 
-def _print_code(text: str, language: str) -> None:
+def print_code(text: str, language: str) -> None:
     """Exact bytes for a file or a pipe, and safe, coloured text for a terminal."""
     from rich.syntax import Syntax
 

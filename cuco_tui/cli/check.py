@@ -38,6 +38,7 @@ class _Request:
     build_only: bool
     arch: str | None
     max_ms: float | None
+    reference: str | None
     macros: tuple[str, ...]
     folders: tuple[Path, ...]
     arguments: tuple[str, ...]
@@ -60,6 +61,7 @@ class _Result:
     key: "MeasurementKey | None" = None
     where: str | None = None  # it ran, if it did
     seed: int | None = None
+    reference: str | None = None  # the commit whose source it was compared with
 
 
 @click.command(short_help="Check one source for races, verify it and time it.")
@@ -76,9 +78,17 @@ class _Result:
 @click.option("--build-only", is_flag=True, help="Compile and link with nvcc, but run nothing.")
 @click.option("--arch", metavar="sm_90", help="With --build-only.  [default: the card's]")
 @click.option("--max-ms", type=options.Positive(), metavar="X", help="Fail if it is slower.")
+@click.option(
+    "--reference",
+    metavar="REV|self",
+    help="Compare with the source at this commit.  [default: a session's seed, on its commits]",
+)
+@click.option(
+    "--allow-unchecked", is_flag=True, help="Exit with 0 if only a race check is lacking."
+)
 @options.program
 @options.as_json
-def check(as_json: bool, **flags: Any) -> None:
+def check(as_json: bool, allow_unchecked: bool, **flags: Any) -> None:
     """Judge FILE as a version of WORKLOAD, or else the workload's own source.
 
     Given PROGRAM.cu, any MPI + NCCL program with a main function, run it in the emulator. It fails
@@ -93,7 +103,10 @@ def check(as_json: bool, **flags: Any) -> None:
         raise click.UsageError("--max-ms needs a run, so it cannot go with --build-only.")
     path = Path(request.workload)
     is_program = path.suffix in _PROGRAM_SUFFIXES and not path.is_dir()
-    _report(_check_program(request, path) if is_program else _check_workload(request), as_json)
+    result = _check_program(request, path) if is_program else _check_workload(request)
+    verdict = _report(result, as_json)
+    is_excused = allow_unchecked and verdict == "unchecked"
+    click.get_current_context().exit(0 if is_excused else _EXIT_CODES[verdict])
 
 
 @contextmanager
@@ -146,6 +159,7 @@ def _check_workload(request: _Request) -> _Result:
     from engine.evaluate.build import default_cache
     from engine.evaluate.choose import open_cascade
     from engine.evaluate.results import Outcome
+    from engine.results.reference import choose_reference, judge_against
     from engine.session.project import Project
     from engine.tomlfile import read_bytes
     from engine.workload.blocks import decode
@@ -157,7 +171,11 @@ def _check_workload(request: _Request) -> _Result:
     root, cache = (project.root, project.cache) if project else (None, default_cache)
     loaded = load_workload(request.workload, root).with_shape(request.shape)
     source = decode(read_bytes(request.file)) if request.file else loaded.seed
+    is_compared = not request.file and not request.build_only
+    reference = choose_reference(loaded, request.reference, inherit=is_compared)
+    loaded = reference.adopted_by(loaded) if reference else loaded
     with _judging(request.file or loaded.seed_path) as result:
+        result.reference = reference.commit if reference else None
         if frozen := judge.frozen_text_finding(loaded, source, str(request.file)):
             result.outcome = Outcome(frozen)
         elif request.build_only:
@@ -166,7 +184,7 @@ def _check_workload(request: _Request) -> _Result:
             seed = result.seed = secrets.randbelow(10**6) if request.seed is None else request.seed
             placing, settings = request.placing(loaded.spec.ranks), request.settings(project)
             with closing(open_cascade(loaded, placing, settings, cache, seed)) as cascade:
-                outcome = judge.run_and_judge(cascade, source)
+                outcome = judge_against(reference, cascade, source)
             result.outcome = judge.hold_to(outcome, request.max_ms) if request.max_ms else outcome
             result.key, result.where = cascade.key, describe.placing(cascade.key, loaded.overrides)
     return result
@@ -178,7 +196,8 @@ def _verdict(outcome: "Outcome") -> str:
     return "unchecked" if outcome.is_unchecked else "pass"
 
 
-def _report(result: _Result, as_json: bool) -> None:
+def _report(result: _Result, as_json: bool) -> str:
+    """Returns the verdict."""
     from cuco_tui import describe
     from cuco_tui.cli import output
 
@@ -195,6 +214,7 @@ def _report(result: _Result, as_json: bool) -> None:
                 "interval_ms": list(timing[1:]) if timing else None,
                 "timing": key.timing if key else None,
                 "seed": result.seed,
+                "reference": result.reference,
             }
         )
     else:
@@ -203,6 +223,7 @@ def _report(result: _Result, as_json: bool) -> None:
             [
                 ("verdict", "pass (built, not run)" if only_built else verdict),
                 ("file", result.file),
+                ("reference", result.reference and f"the source at {result.reference[:12]}"),
                 ("target", result.where),
                 ("time", key and timing and f"{timing}, {key.timing}"),
                 *(("finding", describe.finding(finding)) for finding in outcome.findings),
@@ -211,4 +232,4 @@ def _report(result: _Result, as_json: bool) -> None:
         )
         if outcome.failure:
             output.print_detail(outcome.log)
-    click.get_current_context().exit(_EXIT_CODES[verdict])
+    return verdict

@@ -29,6 +29,7 @@ class Positive(click.ParamType[float]):
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 session = click.option("--session", metavar="NAME", help="The session.  [default: the newest]")
 candidate_id = click.argument("number", metavar="ID", type=int)
+optional_id = click.argument("number", metavar="[ID]", type=int, required=False)
 shape = click.option(
     "--shape",
     metavar="PRESET|NAME=VALUE",

@@ -10,12 +10,11 @@ from cuco_tui.cli import options
 if TYPE_CHECKING:
     from engine.clock.lanes import Lanes
 
-_number = click.argument("number", metavar="[ID]", type=int, required=False)
 _again = click.option("--again", is_flag=True, help="Replace the stored one.")
 
 
 @click.command()
-@_number
+@options.optional_id
 @click.option("--modelled", is_flag=True, help="By the virtual clock, which needs no GPU.")
 @_again
 @options.session
@@ -63,7 +62,7 @@ def _lanes_json(lanes: "Lanes") -> dict[str, Any]:
 
 
 @click.command()
-@_number
+@options.optional_id
 @_again
 @options.session
 @options.as_json

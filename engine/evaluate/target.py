@@ -17,7 +17,7 @@ ONE_SIDED_NCCL = (2, 29, 0)
 # Every rank keeps several streams busy, and a GPU has 32 hardware queues for them.
 MAX_SHARED_RANKS = 8
 # NCCL takes many SMs for each rank, and a collective hangs unless all ranks' blocks are resident.
-_NCCL_BLOCKS = 96
+NCCL_BLOCKS = 96
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Target:
             return env | {k: v for k, v in os.environ.items() if k.startswith("NCCL_")}
         env |= {"NCCL_MULTI_RANK_GPU_ENABLE": "1", "NCCL_SOCKET_IFNAME": "lo"}
         if self.ranks > 3:
-            env["NCCL_MAX_CTAS"] = str(_NCCL_BLOCKS // self.ranks)
+            env["NCCL_MAX_CTAS"] = str(NCCL_BLOCKS // self.ranks)
         if plugin:
             env |= {"NCCL_RMA_PLUGIN": str(plugin), "CUCO_LOOPBACK_LINK": str(self.link)}
         if self.link == "pcie" or self.nodes > 1:

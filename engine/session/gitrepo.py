@@ -35,6 +35,14 @@ class GitRepo:
     def head(self) -> str | None:
         return self._try("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
 
+    def commit_of(self, revision: str) -> str | None:
+        name = f"{revision}^{{commit}}"
+        return self._try("rev-parse", "--verify", "--quiet", "--end-of-options", name)
+
+    def git(self, *arguments: str) -> str:
+        """Runs any command, but none of the user's hooks."""
+        return self._run("-c", "core.hooksPath=/dev/null", *arguments)
+
     def identity(self) -> str:
         configured = self._try("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT")
         return configured.rsplit(" ", 2)[0] if configured else FALLBACK_IDENTITY

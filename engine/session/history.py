@@ -67,7 +67,7 @@ class History:
         identity, when = self._setup.git.identity, int(candidate.finished or 0)
         parent = self._nearest_commit(candidate.parent)
         parents = [parent] if parent else []
-        commit = self._repo.commit(tree, parents, identity, when, self._message(candidate))
+        commit = self._repo.commit(tree, parents, identity, when, self.message(candidate))
         self._store.change(number, git_commit=commit)
         if previous := self._all():
             message = f"Merge candidate {number}\n"
@@ -119,7 +119,7 @@ class History:
             number = ancestor.parent
         return self._setup.git.head
 
-    def _message(self, candidate: Candidate) -> str:
+    def message(self, candidate: Candidate) -> str:
         measured, key = self._store.first_measurement(candidate.id)
         if candidate.origin is Origin.SEED:
             subject = f"Start from the {self._setup.workload} seed"
@@ -152,10 +152,10 @@ class History:
             "Ranks": key.ranks,
             "Shape": shape_text(self._setup.shape),
         }
-        lines = [f"Cuco-{name}: {_one_line(str(text))}" for name, text in trailers.items() if text]
-        return "\n".join([_one_line(subject), "", _one_line(candidate.rationale), "", *lines, ""])
+        lines = [f"Cuco-{name}: {one_line(str(text))}" for name, text in trailers.items() if text]
+        return "\n".join([one_line(subject), "", one_line(candidate.rationale), "", *lines, ""])
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     """So that no name or rationale can pass itself off as a trailer."""
     return "".join(each if each.isprintable() else " " for each in text)

@@ -1,0 +1,57 @@
+"""`cuco export`."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from cuco_tui.cli import options
+
+
+@click.command(short_help="Write a candidate as plain CUDA, or as one commit.")
+@options.optional_id
+@click.option(
+    "-o",
+    "--output",
+    "folder",
+    type=click.Path(path_type=Path),
+    metavar="FOLDER",
+    help="A new folder.  [default: SESSION-ID]",
+)
+@click.option("--branch", metavar="NAME", help="Make this branch instead: HEAD and one commit.")
+@options.session
+@options.as_json
+def export(
+    number: int | None, folder: Path | None, branch: str | None, session: str | None, as_json: bool
+) -> None:
+    """Write ID, by default the champion, as a folder that `make` builds without this tool.
+
+    Nothing is overwritten, and your working tree, index and HEAD are left as they are.
+    """
+    from cuco_tui.cli import output
+    from engine.results.branch import export_branch
+    from engine.results.folder import export_folder
+    from engine.results.lineage import passed_candidate
+
+    if folder and branch is not None:
+        raise click.UsageError("Give --output or --branch, not both.")
+    store = options.open_store(session)
+    candidate = passed_candidate(store, number)
+    made: dict[str, object] = dict.fromkeys(("folder", "branch", "commit"))
+    if branch is None:
+        folder = folder or Path(f"{store.setup.name}-{candidate.id}")
+        export_folder(store, candidate, folder)
+        made["folder"] = str(folder)
+        words = f"Wrote #{candidate.id} to {folder}. Its README.md says how to run it."
+    else:
+        squashed = export_branch(store, candidate, branch)
+        for path in squashed.kept:
+            warning = f"{path} has changed since #{candidate.id} was verified, and is kept as it is"
+            output.print_line(f"warning: {warning}", stderr=True)
+        made |= {"branch": branch, "commit": squashed.commit}
+        take = f"git merge {shlex.quote(branch)}"
+        words = f"Wrote #{candidate.id} as {squashed.commit[:12]} on {branch}. `{take}` takes it."
+    if as_json:
+        output.print_json({"id": candidate.id} | made)
+    else:
+        output.print_line(words)
