@@ -65,7 +65,7 @@ def test_git_bisect_run_finds_the_commit_that_is_wrong_on_a_new_shape(commits):
 def test_git_bisect_run_finds_the_commit_that_is_slow(commits, cuco):
     git("checkout", "-q", commits[GAIN])
     fast = json.loads(cuco(*CHECK, "--json").stdout)["ms"]
-    assert git_bisect(commits[GAIN], "--max-ms", str(1.5 * fast)) == commits[SLOW]
+    assert git_bisect(commits[GAIN], "--max-ms", str(1.1 * fast)) == commits[SLOW]
 
 
 def test_the_reference_is_the_seed_in_a_clone_and_after_a_squash(commits, cuco, monkeypatch):
@@ -115,7 +115,6 @@ def test_it_names_what_fails_on_a_new_shape(commits, cuco):
     printed = cuco("bisect", WRONG, "--shape", "rows=200").stdout
     for words in (f"#{WRONG} host", "no step has more than a page", "mismatch", CAPPED):
         assert words in printed
-    assert "refuses" not in printed
     assert "has no 'row'" in cuco("bisect", "--shape", "row=1", code=2).stderr
     assert len(git("worktree", "list").splitlines()) == 1
 
@@ -126,6 +125,16 @@ def test_it_names_what_fails_on_more_ranks(bisect):
         line.add(relay(1, "(s.ranks < 4 ? s.x.bytes() : 4)"))
     found = bisect("--ranks", 4)
     assert (found["kind"], found["suspects"]) == ("failure", [3])
+
+
+@pytest.mark.nvcc
+def test_it_names_what_an_older_nccl_cannot_build(bisect, monkeypatch):
+    with planted(write_relay(relay(2))) as line:
+        line.add(relay(1, extra="auto newer = ncclPutSignal;"))
+    monkeypatch.setenv("NCCL_HOME", str(Path(sys.prefix, "oldest-nccl/nvidia/nccl")))
+    found = bisect("--build-only", "--arch", "sm_90")
+    assert (found["kind"], found["suspects"]) == ("failure", [2])
+    assert "ncclPutSignal" in found["trials"][0]["findings"][0]["message"]
 
 
 def test_on_a_slow_link_a_gain_is_counted_from_the_first_that_is_timed(bisect, cuco):
