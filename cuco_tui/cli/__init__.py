@@ -15,6 +15,7 @@ from cuco_tui.cli.convert import convert
 from cuco_tui.cli.demo import demo
 from cuco_tui.cli.doctor import doctor
 from cuco_tui.cli.export import export
+from cuco_tui.cli.init import init
 from cuco_tui.cli.report import report
 from cuco_tui.cli.run import run
 from engine.errors import CucoError, as_cuco_errors
@@ -28,7 +29,7 @@ _SECTIONS = {
     ],
     "Study": [study.timeline, study.explain],
     "Use": [report, export, bisect],
-    "Convert": [analyze, convert],
+    "Convert": [init, analyze, convert],
     "Check": [check, doctor],
 }
 

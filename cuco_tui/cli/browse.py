@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 
 def _status_json(store: "Store") -> dict[str, Any]:
+    from cuco_tui import describe
     from cuco_tui.account import Account
+    from engine.session.jobs import jobs_of
     from engine.session.liveness import live_progress
     from engine.steer.review import awaiting
 
@@ -39,11 +41,13 @@ def _status_json(store: "Store") -> dict[str, Any]:
         "budget": {"candidates": controls.candidates, "usd": controls.budget_usd},
         "max_calls": account.settings.max_calls,
         "unsandboxed": progress.unsandboxed,
+        "warnings": describe.warnings(store.candidates()),
         "review": controls.review,
         "islands": controls.islands,
         "rules": [vars(each) for each in controls.rules],
         "awaiting": awaiting(store),
         "activity": progress.activity,
+        "jobs": [{"slot": slot, **vars(job)} for slot, job in jobs_of(store).items()],
         "limit_ms": progress.limit.timing.ms if progress.limit else None,
         "best": best.as_json(progress.key) if best else None,
     }

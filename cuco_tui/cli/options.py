@@ -97,6 +97,16 @@ _PROGRAM = (
     click.option("--arg", "arguments", metavar="TEXT", multiple=True, help="For a program's main."),
 )
 
+_EVALUATOR = (
+    click.option(
+        "--evaluator",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        metavar="SCRIPT",
+        help="Score the file with this CUCo, ShinkaEvolve or OpenEvolve evaluator.",
+    ),
+    click.option("--python", metavar="PROGRAM", help="What runs it.  [default: python3 on PATH]"),
+)
+
 _PLACING = (
     click.option(
         "--target",
@@ -131,8 +141,29 @@ _PLACING = (
         "--timeout",
         type=Positive(),
         metavar="SECONDS",
-        help="When a candidate's set-up or step counts as hung.  [default: 20]",
+        help="When a candidate's set-up or step counts as hung.  [default: 20; 600 for a whole "
+        "program or an evaluator]",
     ),
+)
+
+_LAUNCHING = (
+    click.option(
+        "--launcher",
+        type=click.Choice(["threads", "mpirun", "srun", "slurm"], case_sensitive=False),
+        help="What starts the ranks; slurm submits a job, srun uses yours.  [default: threads]",
+    ),
+    click.option(
+        "--hostfile",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="The hosts for mpirun, with a slot for each GPU.",
+    ),
+)
+parallel = click.option(
+    "--parallel",
+    type=click.IntRange(1, 64),
+    metavar="N",
+    help="Evaluate this many at once, each on GPUs of its own.  [default: 1]",
 )
 
 
@@ -146,7 +177,8 @@ def _together(options: tuple[Callable[[Any], Any], ...]) -> Callable[[F], F]:
 
 
 placing, budgets, manner = _together(_PLACING), _together(_BUDGETS), _together(_MANNER)
-model, program = _together(_MODEL), _together(_PROGRAM)
+model, program, launching = _together(_MODEL), _together(_PROGRAM), _together(_LAUNCHING)
+evaluator = _together(_EVALUATOR)
 
 
 def model_flags(flags: dict[str, Any]) -> "ModelFlags":

@@ -51,7 +51,7 @@ class StartScreen(Screen[None]):
         own = ", ".join(config.model.models)
         known = () if config.model.provider == "command" else LIST_PRICES
         self._model = Choice(list(dict.fromkeys(filter(None, (_NO_MODEL, own, *known)))), own)
-        self._workload = Typed(_FIRST, "a bundled name, or a folder", names)
+        self._workload = Typed(_FIRST, "a bundled name, a folder or a program", names)
         self._shape = Typed("", "the workload's own; or a preset, or NAME=VALUE")
         self._target = Choice(["auto", "gpu", "shared-gpu", "emulator"])
         self._link = Choice([_DEFAULT])
@@ -145,7 +145,8 @@ class StartScreen(Screen[None]):
         workload = load_workload(self._workload.value.strip(), root)
         workload = workload.with_shape(self._shape.value.split())
         joined, profile = (link if target == name else None for name in ("shared-gpu", "emulator"))
-        placing = Placing(target, joined, workload.spec.ranks, profile=profile)
+        cluster = config.cluster.with_flags(None, None)
+        placing = Placing(target, joined, workload.spec.ranks, profile=profile, cluster=cluster)
         request = Request(workload, placing, config, secrets.randbelow(10**6), {})
         with new_session(self._project, request) as (store, lock):
             launch(store, lock)

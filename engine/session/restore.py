@@ -1,6 +1,7 @@
 """What a session was started with, from its store alone."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from engine.evaluate.placing import Placing
@@ -11,7 +12,8 @@ from engine.workload.load import Workload, restore_workload
 def workload_of(store: Store) -> Workload:
     setup = store.setup
     folder = Path(setup.folder) if setup.folder else store.root / setup.git.folder
-    return restore_workload(setup.workload, folder, store.files()).overridden(setup.shape)
+    workload = restore_workload(setup.workload, folder, store.files(), setup.given)
+    return workload.overridden(setup.shape)
 
 
 def nodes_of(store: Store) -> int:
@@ -23,6 +25,13 @@ def nodes_of(store: Store) -> int:
 
 
 def placing_of(store: Store) -> Placing:
+    placing = _first_placing(store)
+    if parallel := store.controls().parallel:
+        return replace(placing, cluster=placing.cluster.model_copy(update={"parallel": parallel}))
+    return placing
+
+
+def _first_placing(store: Store) -> Placing:
     """The first schema kept only the measurement key, which names the profile and the nodes."""
     if store.setup.placing:
         return store.setup.placing

@@ -2,23 +2,35 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from engine.errors import InputError, choices
+from pydantic import ValidationError
+
+from engine.errors import InputError, as_listed, choices
 from engine.resources import bundled
 from engine.tomlfile import parse_toml, read_bytes, read_toml
-from engine.workload.blocks import decode, find_blocks, replace_block
-from engine.workload.marks import check_marks, find_marks
+from engine.workload.bare import (
+    PROGRAM_SUFFIXES,
+    Given,
+    as_flags,
+    can_stand_alone,
+    describe_bare,
+    find_python,
+    with_given,
+)
+from engine.workload.blocks import check_source, decode, find_blocks, replace_block
+from engine.workload.build import Arguments, compiler_arguments
+from engine.workload.files import MANIFEST as MANIFEST
+from engine.workload.files import inside, read_with_includes
+from engine.workload.marks import check_marks, check_searched, find_marks
 from engine.workload.shapes import parse_shape
 from engine.workload.spec import Shape, Spec
 from engine.workload.stages import RULES_CONSTANTS
 
-MANIFEST = "workload.toml"
 SCHEDULE_BLOCK = "schedule"
 _MANUAL = "docs/workloads.md"
-_LOCAL_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,7 @@ class Workload:
     spec: Spec
     files: dict[str, bytes]  # by path within the folder
     overrides: Shape = field(default_factory=dict)  # what `--shape` has set in `spec.shape`
+    given: Given = field(default_factory=dict)  # a bare file has these keys, and no manifest
 
     @property
     def seed(self) -> str:
@@ -36,6 +49,30 @@ class Workload:
     @property
     def seed_path(self) -> Path:
         return self.folder / self.spec.source
+
+    @property
+    def is_cuda(self) -> bool:
+        """Else it is in any language, and directives mean nothing to it."""
+        is_cpp = self.spec.source.endswith(PROGRAM_SUFFIXES)
+        has_nccl = is_cpp and any(b"nccl" in data for data in self.files.values())
+        return not self.spec.evaluator or has_nccl
+
+    @property
+    def named(self) -> list[str]:
+        """The words by which `cuco check` finds it."""
+        path = self.folder if MANIFEST in self.files else self.seed_path
+        return [str(path), *as_flags(self.given, self.folder)]
+
+    def arguments(self, toolkit: Sequence[Path] = ()) -> Arguments:
+        """What [build] adds to a compiler's command."""
+        return compiler_arguments(self.spec.build, self.folder, toolkit)
+
+    def environment(self, base: Mapping[str, str]) -> dict[str, str]:
+        """`base`, with [environment] and the workload's library folders."""
+        folders = [base.get("LD_LIBRARY_PATH"), *map(str, self.arguments().library_folders)]
+        search_path = ":".join(filter(None, folders))
+        loader = {"LD_LIBRARY_PATH": search_path} if search_path else {}
+        return {**base, **self.spec.environment, **loader}
 
     def with_shape(self, texts: Sequence[str]) -> "Workload":
         """Each text is one `--shape`. It is as if [shape] had been edited: check shapes keep
@@ -51,32 +88,78 @@ def bundled_names() -> list[str]:
     return sorted(path.parent.name for path in bundled("workloads").glob(f"*/{MANIFEST}"))
 
 
-def load_workload(name: str, root: Path | None = None) -> Workload:
-    folder = _locate(name, root).resolve()
+def load_workload(
+    name: str, root: Path | None = None, given: Given | None = None, is_searched: bool = True
+) -> Workload:
+    """A standalone source that is only to be run may have any markers."""
+    path, given = Path(name), given or {}
+    is_bare = can_stand_alone(path, given) and not _is_named_source(path)
+    folder, given = describe_bare(path, root, given) if is_bare else (_locate(name, root), given)
+    folder = folder.resolve()
     if not str(folder).isprintable():
         raise InputError(f"{folder} has a character that is not text", "Rename the folder.")
-    spec = read_toml(folder / MANIFEST, Spec, _MANUAL)
-    spec = spec.model_copy(update={"source": _inside(folder, spec.source)})
-    files = {MANIFEST: read_bytes(folder / MANIFEST)}
+    files = {} if is_bare else {MANIFEST: read_bytes(folder / MANIFEST)}
+    spec = _spec_of(folder, files, given)
+    spec = spec.model_copy(update={"source": inside(folder, spec.source)})
     if spec.reference:
-        spec = spec.model_copy(update={"reference": _inside(folder, spec.reference)})
-    for file in filter(None, (spec.source, spec.reference)):
-        _read_with_includes(folder, file, files)
-    workload = Workload(folder.name, folder, spec, files)
-    _check_seed(workload)
+        spec = spec.model_copy(update={"reference": inside(folder, spec.reference)})
+    if not os.path.lexists(folder / spec.source):
+        remedy = f"Set `source` in {folder / MANIFEST} to the program's main file."
+        raise InputError(f"{folder / spec.source}: No such file or directory", remedy)
+    include = [inside(folder, each) for each in spec.build.own_include]
+    for missing in (each for each in include if not (folder / each).is_dir()):
+        raise InputError(
+            f"{folder / MANIFEST}: [build] names '{missing}', which is not a folder",
+            "Give `include` folders as they are seen from there.",
+        )
+    for file in filter(None, (spec.source, spec.reference, *spec.build.sources)):
+        read_with_includes(folder, inside(folder, file), include, files)
+    if spec.evaluator:  # so that a resume from another shell has the same
+        given = {**given, "python": find_python(spec.python, folder)}
+        spec = spec.model_copy(update={"python": given["python"]})
+    workload = Workload(path.stem if is_bare else folder.name, folder, spec, files, given=given)
+    if is_searched or not spec.is_standalone:
+        _check_seed(workload)
     _check_reference(workload)
     return workload
 
 
-def restore_workload(name: str, folder: Path, files: dict[str, bytes]) -> Workload:
+def restore_workload(
+    name: str, folder: Path, files: dict[str, bytes], given: Given | None = None
+) -> Workload:
     """From the files that `load_workload` read, whatever has become of the folder."""
-    spec = parse_toml(files[MANIFEST], folder / MANIFEST, Spec, _MANUAL)
+    spec = _spec_of(folder, files, given or {})
     paths = {"source": spec.source, "reference": spec.reference}
     normal = {key: os.path.normpath(path) for key, path in paths.items() if path}
-    return Workload(name, folder, spec.model_copy(update=normal), files)
+    return Workload(name, folder, spec.model_copy(update=normal), files, given=given or {})
+
+
+def _spec_of(folder: Path, files: dict[str, bytes], given: Given) -> Spec:
+    spec = parse_toml(files.get(MANIFEST, b""), folder / MANIFEST, Spec, _MANUAL)
+    if given and MANIFEST in files and not spec.is_standalone:
+        raise InputError(
+            f"{folder / MANIFEST} describes a harnessed workload",
+            "-D, -I, --arg and --evaluator are for a program with its own main. Leave them out.",
+        )
+    if not given:
+        return spec
+    try:
+        return Spec.model_validate(with_given(spec.model_dump(exclude_unset=True), given))
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise InputError(cause, "Correct that flag.") from None
+
+
+def _is_named_source(path: Path) -> bool:
+    manifest = path.parent / MANIFEST
+    if not manifest.is_file():
+        return False
+    return path.resolve() == (path.parent / read_toml(manifest, Spec, _MANUAL).source).resolve()
 
 
 def _locate(name: str, root: Path | None) -> Path:
+    if not os.path.lexists(name):
+        name = as_listed(name, bundled_names())
     if name in bundled_names():
         own = root / "workloads" / name if root else None
         folder = own if own and (own / MANIFEST).is_file() else bundled("workloads") / name
@@ -103,33 +186,13 @@ def _locate(name: str, root: Path | None) -> Path:
     return folder
 
 
-def _inside(folder: Path, file: str, named_in: str = MANIFEST) -> str:
-    """A link would be committed as a plain file, and the file that it names never changed."""
-    normal = os.path.normpath(file)
-    where = f"{folder / named_in}: '{file}'"
-    if not normal.isprintable():
-        raise InputError(f"{where} has a character that is not text", "Rename the file.")
-    if Path(normal).is_absolute() or ".." in Path(normal).parts:
-        raise InputError(f"{where} is outside the workload's folder", "Move it into the folder.")
-    if (folder / normal).resolve() != folder / normal:
-        raise InputError(f"{where} is reached by a symbolic link", "Put the file itself there.")
-    return normal
-
-
-def _read_with_includes(folder: Path, file: str, files: dict[str, bytes]) -> None:
-    if file in files:
-        return
-    files[file] = read_bytes(folder / file)
-    for match in _LOCAL_INCLUDE.finditer(files[file]):
-        included = str(Path(file).parent / os.fsdecode(match[1]))
-        if (folder / included).is_file():
-            _read_with_includes(folder, _inside(folder, included, file), files)
-
-
 def _check_seed(workload: Workload) -> None:
     path, schedule = workload.seed_path, workload.spec.schedule
-    blocks = [block.name for block in find_blocks(workload.seed, str(path))]
+    check_source(workload.seed, str(path))
     check_marks(workload.seed, str(path))
+    for name in workload.files.keys() - {workload.spec.source, workload.spec.reference, MANIFEST}:
+        check_searched(decode(workload.files[name]), workload.seed, str(workload.folder / name))
+    blocks = [block.name for block in find_blocks(workload.seed)]
     if schedule is None:
         return
     if blocks.count(SCHEDULE_BLOCK) != 1:

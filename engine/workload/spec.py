@@ -4,12 +4,22 @@ import random
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, Self
 
-from pydantic import Discriminator, Field, StrictFloat, StrictInt, Tag, model_validator
+from pydantic import (
+    Discriminator,
+    Field,
+    StrictFloat,
+    StrictInt,
+    Tag,
+    field_validator,
+    model_validator,
+)
 
 from engine.tomlfile import Table
+from engine.workload.build import CUBLAS, Build, Environment
 from engine.workload.stages import Name, Schedule
 
 MAX_RANKS = 64  # kMaxRanks in cuco_rows.h
+_HARNESS_KEYS = ("reference", "check_ranks", "shape", "shapes", "check", "outputs", "schedule")
 
 Shape = dict[str, int | float]
 Preset = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:-]*$")]
@@ -75,17 +85,32 @@ class Emulator(Table):
 
 class Spec(Table):
     description: str = ""
+    kind: Literal["harnessed", "standalone"] = "harnessed"
     source: str = "seed.cu"
+    arguments: tuple[str, ...] = ()  # of a standalone program
+    evaluator: str | None = None  # a script that scores the source, which is then in any language
+    python: str | None = None  # that runs the evaluator
     reference: str | None = None
     ranks: Ranks = 2
     check_ranks: Ranks | None = None
     libraries: tuple[Literal["cublas"], ...] = ()
+    build: Build = Build()
+    environment: Environment = Field(default_factory=dict)
     shape: dict[Name, Number] = Field(default_factory=dict)
     shapes: dict[Preset, dict[Name, Number]] = Field(default_factory=dict)
     check: tuple[dict[Name, CheckValue], ...] = ()
     outputs: dict[str, Output] = Field(default_factory=dict)
     emulator: Emulator = Emulator()
     schedule: Schedule | None = None
+
+    @field_validator("libraries", mode="before")
+    @classmethod
+    def _only_cublas(cls, names: object) -> object:
+        if not isinstance(names, list):
+            return names
+        for name in (name for name in names if str(name).lower() != "cublas"):
+            raise ValueError(f"only cublas goes here; name '{name}' in `libraries` under [build]")
+        return ["cublas"] if names else []
 
     @model_validator(mode="after")
     def _checks_use_the_shape(self) -> Self:
@@ -100,6 +125,25 @@ class Spec(Table):
             for name in (name for table in tables for name in table if name not in self.shape):
                 raise ValueError(f"{user} sets '{name}', which [shape] does not have")
         return self
+
+    @model_validator(mode="after")
+    def _keys_suit_the_kind(self) -> Self:
+        if self.arguments and not self.is_standalone:
+            raise ValueError("'arguments' needs kind = \"standalone\"")
+        if self.python and not self.evaluator:
+            raise ValueError("'python' is for an evaluator, and there is none")
+        for key in (key for key in _HARNESS_KEYS if self.is_standalone and getattr(self, key)):
+            raise ValueError(f"'{key}' is for a harnessed workload, and this one is standalone")
+        return self
+
+    @property
+    def is_standalone(self) -> bool:
+        """It judges and times itself, or its evaluator does."""
+        return self.kind == "standalone" or self.evaluator is not None
+
+    @property
+    def uses_cublas(self) -> bool:
+        return any(name.lower() in CUBLAS for name in (*self.libraries, *self.build.libraries))
 
     def tolerances(self, against_float64: bool = False) -> dict[str, float]:
         """An output that is not listed is only moved, and must be exact."""
