@@ -50,6 +50,8 @@ LOOK = (
     Key("d", "next_base", "Diff against the parent, the seed or the marked"),
     Key("m", "mark", "Mark, to compare others with"),
     Key("y", "copy", "Copy its source, and save it to a file"),
+    Key("H", "write('report')", "Write a report on it, as an HTML page"),
+    Key("X", "write('export')", "Export it as plain CUDA with a Makefile"),
     Key("question_mark", "page('help')", "Help: keys, marks and dimensions", "?"),
 )
 # These belong to the panes.

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from contextlib import closing
 from pathlib import Path
@@ -19,7 +20,7 @@ from engine.propose.lowering import lower
 from engine.resources import NATIVE
 from engine.space.directive import Directive
 from engine.workload.load import load_workload
-from tests.conftest import git
+from tests.conftest import ROOT, git
 from tests.lineages import planted, relay, write_relay
 
 pytestmark = pytest.mark.usefixtures("repo")
@@ -84,6 +85,16 @@ def test_make_builds_it_without_this_tool(cuco, tmp_path):
     readme = (folder / "README.md").read_text()
     assert "6.000 ms (95%: 5.875 to 6.250), 2.00x over the seed; measured (shared GPU)" in readme
     assert "RDMA" in readme
+
+
+@pytest.mark.nvcc
+def test_a_workloads_own_sources_flags_and_environment_go_with_it(cuco):
+    with planted(shutil.copytree(ROOT / "tests/several_files", "several files")):
+        pass
+    cuco("export", "-o", "out")
+    built = make("out", "candidate.so")  # it links with no symbol left undefined
+    assert built.returncode == 0, built.stderr
+    assert make("out", "-s", "--eval=say:;@echo $$SEVERAL_FILES", "say").stdout == "good day\n"
 
 
 @pytest.mark.gpu

@@ -115,7 +115,7 @@ def test_outside_text_stays_text_on_the_page(both):
     assert page.text.count("{{ 7*7 }}") >= 5
     assert "<b onclick=x>EVIL" in page.text
     assert not set("\x1b\u202e\r") & set(html)
-    assert "To build it" in page.text  # so no comment was left open
+    assert "To use it" in page.text  # so no comment was left open
 
 
 def test_outside_text_stays_code_in_markdown(both):

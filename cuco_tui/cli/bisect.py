@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @options.optional_id
 @options.shape
 @options.placing
+@options.launching
 @click.option(
     "--max-ms",
     type=options.Positive(),
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 )
 @click.option("--build-only", is_flag=True, help="Only build, as against another NCCL_HOME.")
 @click.option("--arch", metavar="sm_90", help="With --build-only.  [default: the card's]")
+@options.program
 @options.session
 @options.as_json
 def bisect(
@@ -49,13 +51,19 @@ def bisect(
     line = lineage(store, passed_candidate(store, number))
     if (tip := line[-1]).commit is None:
         raise InputError(f"#{tip.id} has no commit", f"`cuco approve {tip.id}` gives it one.")
-    source_of = context.get_parameter_source
-    given = {k: v for k, v in flags.items() if source_of(k) is ParameterSource.COMMANDLINE}
     with temporary_worktree(store.root, tip.commit) as tree:
-        bisection = Bisection(line, tree, Rechecker(store, tree.folder, given).judge)
+        checker = Rechecker(store, tree.folder, _given(context, flags), by_time=bool(max_ms))
+        bisection = Bisection(line, tree, checker.judge)
         answer = bisection.run(max_ms)
     (_print_json if as_json else _print_words)(store, answer, bisection.trials)
     context.exit(1 if len(answer.suspects) > 1 else 0)
+
+
+def _given(context: click.Context, flags: dict[str, Any]) -> dict[str, Any]:
+    """Those that the user wrote, under the names that `check` has for them too."""
+    spelt = {each.name: each.opts[-1] for each in context.command.params}
+    source_of = context.get_parameter_source
+    return {spelt[k]: v for k, v in flags.items() if source_of(k) is ParameterSource.COMMANDLINE}
 
 
 def _diff(store: "Store", answer: "Answer") -> str | None:

@@ -54,8 +54,8 @@ class _Request:
     def is_plain(self) -> bool:
         """It asks for nothing that the race check alone could not give."""
         more = self.file, self.shape, self.profile, self.launcher, self.hostfile, self.python
-        is_bounded = self.build_only or self.max_ms or self.min_score is not None
-        return self.target in ("auto", "emulator") and not any(more) and not is_bounded
+        is_bounded = self.reference or self.build_only or self.max_ms or self.min_score is not None
+        return self.target in ("auto", "emulator") and not (any(more) or is_bounded)
 
     def placing(self, usual_ranks: int) -> "Placing":
         from engine.config import load_config
@@ -205,7 +205,7 @@ def _check_workload(request: _Request, loaded: "Workload", project: "Project | N
     from engine.evaluate.build import default_cache
     from engine.evaluate.choose import open_cascade
     from engine.evaluate.results import Outcome
-    from engine.results.reference import choose_reference, judge_against
+    from engine.results.reference import choose_reference, excusing, judge_against
     from engine.standalone import check as standalone
     from engine.standalone.judged import SelfJudged
     from engine.tomlfile import read_bytes
@@ -216,7 +216,7 @@ def _check_workload(request: _Request, loaded: "Workload", project: "Project | N
     is_compared = not request.file and not request.build_only
     reference = choose_reference(loaded, request.reference, inherit=is_compared)
     loaded = reference.adopted_by(loaded) if reference else loaded
-    with _judging(request.file or loaded.seed_path) as result:
+    with _judging(request.file or loaded.seed_path) as result, excusing(reference):
         result.reference = reference.commit if reference else None
         if frozen := judge.frozen_text_finding(loaded, source, str(request.file)):
             result.outcome = Outcome(frozen)

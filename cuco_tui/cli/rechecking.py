@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,60 +13,83 @@ from engine.evaluate.results import Finding, Timing
 from engine.results.bisect import Trial
 from engine.results.lineage import summary
 from engine.session.records import SEED_ID, Candidate
-from engine.session.restore import placing_of
+from engine.session.restore import placing_of, workload_of
 from engine.session.store import Store
+from engine.workload.build import is_installed
+from engine.workload.load import Workload
 from engine.workload.shapes import shape_text
 
+Flags = dict[str, Any]  # by their names on the command line; a tuple repeats one
+
 # -P, because the repository may have packages of the same names.
-_CHECK = (
-    sys.executable,
-    "-P",
-    "-c",
-    "from cuco_tui.cli import main; main(prog_name='cuco')",
-    "check",
-)
-_OF_A_TARGET = ("target", "link", "nodes", "profile")
+_CUCO = sys.executable, "-P", "-c", "from cuco_tui.cli import main; main(prog_name='cuco')"
 
 
 class Rechecker:
     """It stays in the user's folder, so that their settings, paths and build cache apply."""
 
-    def __init__(self, store: Store, worktree: Path, given: dict[str, Any]) -> None:
-        folder = worktree / store.setup.git.folder
-        flags = _session_flags(store, given) | given
-        flags["shape"] = (*filter(None, [shape_text(store.setup.shape)]), *given.get("shape", ()))
-        self._command = [*_CHECK, str(folder), "--json", *_spelt(flags)]
+    def __init__(self, store: Store, worktree: Path, given: Flags, by_time: bool) -> None:
+        self._workload, self._folder = workload_of(store), worktree / store.setup.git.folder
+        self._by_score = store.progress().key.is_scored and not by_time
+        named = _named(self._workload, self._folder, given)
+        self._command = [*_CUCO, "check", *named, "--json", *_spelt(_flags(store, given))]
 
     def judge(self, candidate: Candidate) -> Trial:
         output.print_line(f"checking #{candidate.id} {summary(candidate)}", stderr=True)
+        self._supply_what_git_lacks()
         said = _run(self._command)
         trial = Trial(
             said["verdict"],
             tuple(Finding(**each) for each in said["findings"]),
-            Timing(said["ms"], *said["interval_ms"]) if said["ms"] else None,
+            Timing(said["ms"], *said["interval_ms"]) if said["ms"] and not self._by_score else None,
             said["timing"],
-            said.get("score"),
+            said["score"],
         )
         output.print_line(f"  {trial}", stderr=True)
         return trial
 
+    def _supply_what_git_lacks(self) -> None:
+        """Folders of headers that nothing includes, and of libraries that the user has built."""
+        build = self._workload.spec.build
+        for name in build.own_include:
+            (self._folder / name).mkdir(parents=True, exist_ok=True)
+        for name in (each for each in build.library_folders if not is_installed(each)):
+            if ".." not in Path(name).parts and not (link := self._folder / name).exists():
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.unlink(missing_ok=True)
+                link.symlink_to(self._workload.folder / name)
 
-def _session_flags(store: Store, given: dict[str, Any]) -> dict[str, Any]:
-    """The session's link, nodes and profile do not carry over to another target."""
-    placing, setup = placing_of(store), store.setup
-    target = given.get("target", "emulator" if "profile" in given else placing.target)
-    flags = {n: getattr(placing, n) for n in _OF_A_TARGET} if target == placing.target else {}
-    return flags | {
-        "ranks": placing.ranks,
-        "timeout": setup.config.measure.timeout,
-        "seed": setup.seed,
-        "reference": store.candidate(SEED_ID).commit,
+
+def _named(workload: Workload, folder: Path, given: Flags) -> list[str]:
+    """The workload in the worktree. Its evaluator is the user's, since commits need not hold it."""
+    keys = dict(workload.given)
+    if script := workload.spec.evaluator:
+        keys["evaluator"] = str(workload.folder / script)
+    if "--arg" in given:
+        keys.pop("arguments", None)
+    return replace(workload, folder=folder, given=keys).named
+
+
+def _flags(store: Store, given: Flags) -> Flags:
+    """Where the session ran does not carry over to another target."""
+    placing, setup, measure = placing_of(store), store.setup, store.setup.config.measure
+    target = given.get("--target", "emulator" if "--profile" in given else placing.target)
+    is_placed = target == placing.target and not store.progress().key.is_scored
+    own: Flags = {f"--{name}": value for name, value in placing.flags().items() if is_placed}
+    own |= {
+        "--ranks": placing.ranks,
+        # The flag sets both. Where they differ they came from settings, which `check` reads too.
+        "--timeout": measure.timeout if measure.timeout == measure.run_timeout else None,
+        "--seed": setup.seed,
+        "--reference": store.candidate(SEED_ID).commit,
     }
+    shape = shape_text(setup.shape) or None, *given.get("--shape", ())
+    return own | given | {"--shape": shape}
 
 
-def _spelt(flags: dict[str, Any]) -> list[str]:
+def _spelt(flags: Flags) -> list[str]:
     return [
-        f"--{name.replace('_', '-')}" + ("" if each is True else f"={each}")
+        name if each is True else f"{name}{'=' * name.startswith('--')}{each}"
         for name, value in flags.items()
         for each in (value if isinstance(value, tuple) else [value])
         if each is not None

@@ -26,9 +26,9 @@ def _result(story: Story) -> list[str]:
     return [
         f"## {_quoted(story.workload)}: {story.headline} {story.over}",
         f"Candidate {story.number} of session {_quoted(story.session)}: "
-        f"**{story.figure or 'verified'}**, {_quoted(story.label)}.",
+        f"**{story.figure or story.headline}**, {_quoted(story.label)}.",
         *(f"> {caution}" for caution in story.cautions),
-        _table(("Version", "Time of one step"), rows),
+        _table(("Version", "Time"), rows),
         _listed(story.conditions),
     ]
 
@@ -63,7 +63,7 @@ def _progress(story: Story) -> list[str]:
     low = min([0, *scores])
     scale = (_WIDTH - 12) / (max([low, *scores]) - low or 1)
     lines = [
-        f"after {each.place:>5}  {score:6.2f}x  {'█' * round((score - low) * scale)}"
+        f"after {each.place:>5}  {score:#9.4g}{story.unit}  {'█' * round((score - low) * scale)}"
         for each, score in list(zip(records, scores, strict=True))[-_MOST_ROWS:]
     ]
     plot = fenced("\n".join(["The best so far, by candidates finished", *lines])) if lines else ""

@@ -54,6 +54,7 @@ class Story:
     over: str  # what the headline is relative to
     figure: str
     label: str
+    unit: str  # after a score: x for a speed-up, and nothing for an evaluator's
     cautions: list[str]
     bars: list[Bar]
     conditions: list[tuple[str, str]]
@@ -73,18 +74,20 @@ class Story:
 def story_of(store: Store, candidate: Candidate, tell: Callable[[str], None]) -> Story:
     """`tell` hears of work that takes seconds."""
     setup, progress, champion = store.setup, store.progress(), store.champion()
-    (base, over), measured = facts.baseline_of(store), candidate.measurement
+    base, over = facts.baseline_of(store)
+    headline, over, figure = _result(candidate, base, over)
     line, limit = lineage.lineage(store, candidate), progress.limit
-    base_ms = base.measurement.timing.ms if base and base.measurement else None
+    base_ms = timing.ms if (timing := _timing(base)) else None
     return Story(
         workload=setup.workload,
         session=setup.name,
         number=candidate.id,
         is_champion=champion is not None and champion.id == candidate.id,
-        headline=f"{measured.score:.2f}x" if measured else "Verified",
-        over=f"over {over}" if measured else "but not timed",
-        figure=str(measured.timing) if measured else "",
+        headline=headline,
+        over=over,
+        figure=figure,
         label=progress.key.timing,
+        unit="" if progress.key.is_scored else "x",
         cautions=facts.cautions_of(store, candidate),
         bars=_bars(store, candidate),
         conditions=facts.conditions_of(store),
@@ -102,6 +105,20 @@ def story_of(store: Store, candidate: Candidate, tell: Callable[[str], None]) ->
     )
 
 
+def _result(own: Candidate, base: Candidate | None, over: str) -> tuple[str, str, str]:
+    """The headline, what follows it, and the figure behind it."""
+    if (measured := own.measurement) is None:
+        return "Verified", "but not timed", ""
+    if measured.timing:
+        return f"{measured.score:.2f}x", f"over {over}", str(measured.timing)
+    before = f", from {base.measurement.score:.6g} for {over}" if base and base.measurement else ""
+    return f"{measured.score:.6g}", f"as its score{before}", ""
+
+
+def _timing(candidate: Candidate | None) -> Timing | None:
+    return candidate.measurement.timing if candidate and candidate.measurement else None
+
+
 def _bars(store: Store, own: Candidate) -> list[Bar]:
     candidates, limit = store.candidates(), store.progress().limit
     hosts = (c for c in candidates if c.score and c.directive and not c.directive.backend.on_device)
@@ -111,25 +128,27 @@ def _bars(store: Store, own: Candidate) -> list[Bar]:
         "Best host-only": next((c for c in standings.ranked(hosts) if c.id != SEED_ID), None),
     }
     bars = [
-        Bar(name, each.measurement.timing)
+        Bar(name, timing)
         for name, each in named.items()
-        if each and each.measurement and each.id != own.id
+        if each and each.id != own.id and (timing := _timing(each))
     ]
-    if own.measurement:
-        bars.append(Bar(f"Candidate {own.id}", own.measurement.timing, "own"))
+    if timing := _timing(own):
+        bars.append(Bar(f"Candidate {own.id}", timing, "own"))
     return [*bars, Bar("Perfect overlap", limit.timing, "limit")] if limit else bars
 
 
 def _attempts(store: Store, ancestors: set[int]) -> list[Attempt]:
     done = sorted((c for c in store.candidates() if c.finished), key=lambda c: c.finished or 0)
     return [
-        Attempt(place, each.id, lineage.summary(each), _finite(each.score), each.id in ancestors)
+        Attempt(place, each.id, lineage.summary(each), _score(each), each.id in ancestors)
         for place, each in enumerate(done, 1)
     ]
 
 
-def _finite(score: float | None) -> float | None:
-    return score if score is not None and math.isfinite(score) else None
+def _score(candidate: Candidate) -> float | None:
+    """As it was given, and not as the search ranks it."""
+    measured = candidate.measurement if candidate.score is not None else None
+    return measured.score if measured and math.isfinite(measured.score) else None
 
 
 def _tally(store: Store) -> str:
@@ -149,11 +168,10 @@ def _directive(candidate: Candidate) -> list[tuple[str, str, str]]:
 
 
 def _step(before: Candidate | None, each: Candidate) -> Step:
-    measured = each.measurement
     return Step(
         each.id,
         describe.title(each) or str(each.origin),
-        f"{measured.timing.ms:.3f} ms, {measured.score:.2f}x" if measured else "not timed",
+        str(each.measurement or "not timed"),
         lineage.changes_in_words(before, each) if before else [],
         each.rationale,
         (each.commit or "")[:8],

@@ -32,6 +32,8 @@ def timelines_of(
         found = [(name, store.studies.timeline(number)) for number, name in named.items()]
         note = f"Measured on {measured.profile}. Recording slows a step a little."
         return _noted([(name, lanes) for name, lanes in found if lanes], note)
+    if store.progress().key.is_scored:
+        return Timelines([], "An evaluator gives none.")
     try:
         shown = [(name, _modelled(store, number, tell)) for number, name in named.items()]
     except CucoError as error:

@@ -166,6 +166,19 @@ class SessionScreen(QuietScreen[None]):
         self.app.copy_to_clipboard(self.view.store.source(number).encode(errors="replace").decode())
         self.act(lambda store: f"copied, and saved as {export(store, number)}")
 
+    def action_write(self, command: str) -> None:
+        from cuco_tui.screens.writing import write
+
+        async def run() -> None:
+            try:
+                number, store = self.needs_one().id, self.view.store
+                self.tell(f"running cuco {command} {number}…")
+                self.acted(await write(command, number, store.setup.name, store.root))
+            except CucoError as error:
+                self.complain(error)
+
+        self.run_worker(run(), group="writing")
+
     # Filtering
 
     @property

@@ -105,7 +105,9 @@ class Bisection:
         first, last = self._try(base), self._try(tip)
         assert first.cost is not None and last.cost is not None
         if max_ms and not last.timing:
-            raise InputError("--max-ms needs times, and this session has only scores", "Drop it.")
+            raise InputError(
+                "--max-ms needs times, and the evaluator gives only scores", "Drop it."
+            )
         if base is tip or (max_ms is None and _are_alike(first, last)):
             return Answer(None, f"#{tip.id} passes, and does no better than #{base.id}")
         bound = max_ms or (first.cost + last.cost) / 2

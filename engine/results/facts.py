@@ -2,8 +2,9 @@
 
 from engine.propose.knobs import describe_tuning
 from engine.session import standings
-from engine.session.records import Candidate, Origin, Status
+from engine.session.records import SEED_ID, Candidate, Origin, Status
 from engine.session.store import Store
+from engine.standalone.judged import BLIND
 from engine.workload.shapes import shape_text
 
 _CAUTIONS = {
@@ -26,6 +27,8 @@ def result_of(store: Store, candidate: Candidate) -> str:
     if (measured := candidate.measurement) is None:
         return "verified, but not timed"
     over, label = baseline_of(store)[1], store.progress().key.timing
+    if measured.timing is None:
+        return f"{measured}; {label}"
     return f"{measured.timing}, {measured.score:.2f}x over {over}; {label}"
 
 
@@ -38,6 +41,8 @@ def conditions_of(store: Store) -> list[tuple[str, str]]:
         "Toolchain": key.toolchain,
         "Shape": shape_text(key.shape).replace(",", ", "),
     }
+    if key.is_scored:
+        rows = {"Evaluator": f"{key.hardware}, {key.toolchain}"}
     return [(name, text) for name, text in rows.items() if text]
 
 
@@ -47,6 +52,8 @@ def cautions_of(store: Store, candidate: Candidate) -> list[str]:
     found = [text for word, text in _CAUTIONS.items() if word in label]
     if candidate.stage is Status.UNCHECKED:
         found.append("This code has not been checked for races.")
+    if any(each.kind == BLIND for each in store.candidate(SEED_ID).findings):
+        found.append("The seed's own check passed even with its communication broken.")
     return found
 
 

@@ -5,14 +5,16 @@ wrong, so the seed is read back from git. That needs no store, and so works in a
 """
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from engine.errors import CucoError, InputError
+from engine.errors import CucoError, InputError, MachineError
 from engine.evaluate import judge
 from engine.evaluate.checks import SeedError
 from engine.evaluate.choose import AnyCascade
-from engine.evaluate.results import Finding, Outcome
+from engine.evaluate.results import Outcome
 from engine.session.records import SEED_ID
 from engine.space.directive import Backend
 from engine.space.readback import backends_lacked
@@ -56,26 +58,38 @@ def _inherited(workload: Workload) -> Reference | None:
         return None
     for revision in _seed_revisions(*place):
         if found := _read(*place, revision):
-            differs = judge.frozen_text_finding(found.adopted_by(workload), workload.seed, "")
-            return None if differs or found.source == workload.seed else found
+            return found if _descends(workload, found) else None
     return None
 
 
-def judge_against(reference: Reference | None, cascade: AnyCascade, source: str) -> Outcome:
-    """A fault of the reference is no verdict on the source."""
-    if reference is None or source == reference.source:
-        return judge.run_and_judge(cascade, source)
+def _descends(workload: Workload, reference: Reference) -> bool:
     try:
-        if backends_lacked(source, cascade.target.lacking).keys() == {Backend.HOST}:
-            cascade.adopt_seed()
-            return cascade.verify(source)  # like the seed, it would bypass the link if timed
-        return judge.run_and_judge(cascade, source)
+        differs = judge.frozen_text_finding(reference.adopted_by(workload), workload.seed, "")
+    except InputError:  # a program that is only run may have markers that do not pair
+        return False
+    return not differs and reference.source != workload.seed
+
+
+@contextmanager
+def excusing(reference: Reference | None) -> Iterator[None]:
+    """A fault of the reference is no verdict on the source."""
+    try:
+        yield
     except SeedError as error:
-        if error.blames_the_request:
+        if reference is None or error.blames_the_request:
             raise
-        cause = error.outcome.findings[0].message
-        message = f"its reference, the source at {reference.commit[:12]}, fails here: {cause}"
-        return Outcome(Finding("unsupported", message), log=error.outcome.log)
+        why = error.outcome.findings[0].message
+        cause = f"the reference, at {reference.commit[:12]}, fails here: {why}"
+        raise MachineError(cause, "Choose another with --reference.", error.detail) from None
+
+
+def judge_against(reference: Reference | None, cascade: AnyCascade, source: str) -> Outcome:
+    """On a slow link, a commit that still uses host calls is verified but not timed."""
+    is_later = reference is not None and source != reference.source
+    if is_later and backends_lacked(source, cascade.target.lacking).keys() == {Backend.HOST}:
+        cascade.adopt_seed()
+        return cascade.verify(source)
+    return judge.run_and_judge(cascade, source)
 
 
 def _place(workload: Workload) -> "tuple[GitRepo, str] | None":

@@ -1,0 +1,26 @@
+"""Has `cuco report` or `cuco export` run, in a process of its own, since a report takes seconds."""
+
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+
+from cuco_tui.screens.errands import COMMAND
+from engine.errors import CucoError
+
+
+async def write(command: str, number: int, session: str, root: Path) -> str:
+    """Returns what it says of the file or folder."""
+    arguments = *COMMAND, command, str(number), "--session", session
+    process = await asyncio.create_subprocess_exec(
+        *arguments, cwd=root, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
+    )
+    try:
+        said, errors = (each.decode(errors="replace") for each in await process.communicate())
+    finally:
+        with suppress(ProcessLookupError):  # only if the interface closes first is it still there
+            process.terminate()
+    if process.returncode:
+        lines = errors.rpartition("error: ")[2].strip().splitlines() or ["it ended early"]
+        raise CucoError(lines[0], lines[-1] if len(lines) > 1 else "")
+    return said.strip()
