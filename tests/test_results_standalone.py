@@ -42,7 +42,7 @@ def test_a_programs_gain_is_named_and_reported_as_its_own_word(program, cuco, st
     assert "self-reported" in found["trials"][0]["timing"]
     markdown = cuco("report", "--markdown").stdout
     assert "self-reported" in markdown
-    assert "communication broken" not in markdown
+    assert "not seen to notice" not in markdown
     assert "come from the program or its evaluator" in markdown
     cuco("export", "--branch", "faster")
     assert git("diff", "--name-only", "main", "faster") == "my sum.cu"
@@ -51,7 +51,7 @@ def test_a_programs_gain_is_named_and_reported_as_its_own_word(program, cuco, st
 def test_a_check_that_cannot_fail_is_owned_up_to(cuco):
     shutil.copy(ROOT / "tests/standalone/average.cu", "sum.cu")
     cuco("run", "sum.cu", "-DBLIND", "--target", "emulator", "--candidates", 1, "--headless")
-    assert "passed even with its communication broken" in cuco("report", "--markdown").stdout
+    assert "not seen to notice" in cuco("report", "--markdown").stdout
 
 
 @pytest.mark.nvcc

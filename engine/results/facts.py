@@ -53,7 +53,7 @@ def cautions_of(store: Store, candidate: Candidate) -> list[str]:
     if candidate.stage is Status.UNCHECKED:
         found.append("This code has not been checked for races.")
     if any(each.kind == BLIND for each in store.candidate(SEED_ID).findings):
-        found.append("The seed's own check passed even with its communication broken.")
+        found.append("Its own check was not seen to notice when its communication was broken.")
     return found
 
 
