@@ -42,6 +42,7 @@ class _Request:
     build_only: bool
     arch: str | None
     max_ms: float | None
+    reference: str | None
     macros: tuple[str, ...]
     folders: tuple[Path, ...]
     arguments: tuple[str, ...]
@@ -53,8 +54,8 @@ class _Request:
     def is_plain(self) -> bool:
         """It asks for nothing that the race check alone could not give."""
         more = self.file, self.shape, self.profile, self.launcher, self.hostfile, self.python
-        is_bounded = self.build_only or self.max_ms or self.min_score is not None
-        return self.target in ("auto", "emulator") and not any(more) and not is_bounded
+        is_bounded = self.reference or self.build_only or self.max_ms or self.min_score is not None
+        return self.target in ("auto", "emulator") and not (any(more) or is_bounded)
 
     def placing(self, usual_ranks: int) -> "Placing":
         from engine.config import load_config
@@ -80,6 +81,7 @@ class _Result:
     where: str | None = None  # it ran, if it did
     seed: int | None = None
     timing: "Timing | None" = None
+    reference: str | None = None  # the commit whose source it was compared with
 
 
 @click.command(short_help="Check one source for races, verify it and time it.")
@@ -98,10 +100,18 @@ class _Result:
 @click.option("--arch", metavar="sm_90", help="With --build-only.  [default: the card's]")
 @click.option("--max-ms", type=options.Positive(), metavar="X", help="Fail if it is slower.")
 @click.option("--min-score", type=float, metavar="X", help="Fail if an evaluator gives it less.")
+@click.option(
+    "--reference",
+    metavar="REV|self",
+    help="Compare with the source at this commit.  [default: a session's seed, on its commits]",
+)
+@click.option(
+    "--allow-unchecked", is_flag=True, help="Exit with 0 if only a race check is lacking."
+)
 @options.program
 @options.evaluator
 @options.as_json
-def check(as_json: bool, **flags: Any) -> None:
+def check(as_json: bool, allow_unchecked: bool, **flags: Any) -> None:
     """Judge FILE as a version of WORKLOAD, or else the workload's own source.
 
     PROGRAM.cu is any MPI + NCCL program with a main function. It fails on a race, a non-zero exit
@@ -114,7 +124,9 @@ def check(as_json: bool, **flags: Any) -> None:
         raise click.UsageError("--arch needs --build-only; a run uses the card's architecture.")
     if request.max_ms and request.build_only:
         raise click.UsageError("--max-ms needs a run, so it cannot go with --build-only.")
-    _report(_check(request), as_json)
+    verdict = _report(_check(request), as_json)
+    is_excused = allow_unchecked and verdict == "unchecked"
+    click.get_current_context().exit(0 if is_excused else _EXIT_CODES[verdict])
 
 
 @contextmanager
@@ -193,6 +205,7 @@ def _check_workload(request: _Request, loaded: "Workload", project: "Project | N
     from engine.evaluate.build import default_cache
     from engine.evaluate.choose import open_cascade
     from engine.evaluate.results import Outcome
+    from engine.results.reference import choose_reference, excusing, judge_against
     from engine.standalone import check as standalone
     from engine.standalone.judged import SelfJudged
     from engine.tomlfile import read_bytes
@@ -200,7 +213,11 @@ def _check_workload(request: _Request, loaded: "Workload", project: "Project | N
 
     cache = project.cache if project else default_cache
     source = decode(read_bytes(request.file)) if request.file else loaded.seed
-    with _judging(request.file or loaded.seed_path) as result:
+    is_compared = not request.file and not request.build_only
+    reference = choose_reference(loaded, request.reference, inherit=is_compared)
+    loaded = reference.adopted_by(loaded) if reference else loaded
+    with _judging(request.file or loaded.seed_path) as result, excusing(reference):
+        result.reference = reference.commit if reference else None
         if frozen := judge.frozen_text_finding(loaded, source, str(request.file)):
             result.outcome = Outcome(frozen)
         elif request.build_only:
@@ -215,7 +232,7 @@ def _check_workload(request: _Request, loaded: "Workload", project: "Project | N
                     bounds = request.max_ms, request.min_score
                     outcome, result.timing = standalone.judge(cascade, source, *bounds)
                 else:
-                    outcome = judge.run_and_judge(cascade, source)
+                    outcome = judge_against(reference, cascade, source)
                     result.timing = (
                         outcome.measurements[-1].timing if outcome.measurements else None
                     )
@@ -231,7 +248,8 @@ def _verdict(outcome: "Outcome") -> str:
     return "unchecked" if outcome.is_unchecked else "pass"
 
 
-def _report(result: _Result, as_json: bool) -> None:
+def _report(result: _Result, as_json: bool) -> str:
+    """Returns the verdict."""
     from cuco_tui import describe
     from cuco_tui.cli import output
 
@@ -250,6 +268,7 @@ def _report(result: _Result, as_json: bool) -> None:
                 "score": score,
                 "timing": key.timing if key else None,
                 "seed": result.seed,
+                "reference": result.reference,
             }
         )
     else:
@@ -258,6 +277,7 @@ def _report(result: _Result, as_json: bool) -> None:
             [
                 ("verdict", "pass (built, not run)" if only_built else verdict),
                 ("file", result.file),
+                ("reference", result.reference and f"the source at {result.reference[:12]}"),
                 ("target", result.where),
                 ("time", key and timing and f"{timing}, {key.timing}"),
                 ("score", key and f"{score:.8g}, {key.timing}" if is_scored else None),
@@ -270,4 +290,4 @@ def _report(result: _Result, as_json: bool) -> None:
         )
         if outcome.failure:
             output.print_detail(outcome.log)
-    click.get_current_context().exit(_EXIT_CODES[verdict])
+    return verdict

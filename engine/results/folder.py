@@ -1,0 +1,91 @@
+"""Writes a candidate as a folder of plain CUDA, which builds without this tool."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from engine.errors import InputError
+from engine.resources import NATIVE
+from engine.results.facts import cautions_of, facts_of
+from engine.results.makefile import OWN, makefile_values
+from engine.results.markup import code
+from engine.session.records import Candidate
+from engine.session.restore import workload_of
+from engine.session.store import Store
+from engine.space.directive import Backend
+from engine.space.readback import backends_used
+from engine.templates import templates_in
+from engine.workload.blocks import encode
+from engine.workload.load import MANIFEST, Workload
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_NATIVE = {"export": "", "include": "include/", "loopback": "loopback/"}
+
+
+def export_folder(store: Store, candidate: Candidate, folder: Path) -> None:
+    """The folder must be new."""
+    files = _files(store, candidate)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir()
+    except FileExistsError:
+        raise InputError(f"{folder} already exists", "Name a new folder with --output.") from None
+    try:
+        for name, data in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+    except BaseException:  # half of it would look like the whole
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def _files(store: Store, candidate: Candidate) -> dict[str, bytes]:
+    workload, source = workload_of(store), store.source(candidate.id)
+    spec = workload.spec
+    left_out = MANIFEST, spec.source, spec.reference
+    files = {f"{OWN}/{name}": data for name, data in workload.files.items() if name not in left_out}
+    suffix = ".cu" if workload.is_cuda else Path(spec.source).suffix
+    values = makefile_values(store, workload) | {
+        "workload": workload,
+        "number": candidate.id,
+        "facts": facts_of(store, candidate),
+        "cautions": cautions_of(store, candidate),
+        "uses_gin": Backend.GIN in backends_used(source),
+        "has_own_files": bool(files),
+        "suffix": suffix,
+    }
+    texts = {name: _render(template, values) for name, template in _templates(workload).items()}
+    files |= {name: encode(text) for name, text in texts.items() if text}
+    files |= {f"candidate{suffix}": encode(source), f"seed{suffix}": encode(workload.seed)}
+    return files if spec.is_standalone else files | _comparison()
+
+
+def _templates(workload: Workload) -> dict[str, str]:
+    readme = {"README.md": "README.md"}
+    if not workload.is_cuda:  # only its evaluator knows how to run it
+        return readme
+    if workload.spec.is_standalone:
+        return readme | {"Makefile": "standalone.mk", "local.mk": "local.mk"}
+    return readme | {"Makefile": "harnessed.mk", "local.mk": "local.mk", "settings.h": "settings.h"}
+
+
+def _comparison() -> dict[str, bytes]:
+    """What takes the harness's place."""
+    return {
+        prefix + path.name: path.read_bytes()
+        for name, prefix in _NATIVE.items()
+        for path in (NATIVE / name).iterdir()
+    }
+
+
+def _c_string(text: str) -> str:
+    is_plain = range(ord(" "), ord("~"))
+    spelt = (
+        chr(b) if b in is_plain and chr(b) not in '"\\' else f"\\{b:03o}" for b in encode(text)
+    )
+    return f'"{"".join(spelt)}"'
+
+
+def _render(name: str, values: dict[str, Any]) -> str:
+    template = templates_in(_TEMPLATES).get_template(f"{name}.j2")
+    return template.render(values, literal=_c_string, code=code)
