@@ -1,15 +1,18 @@
 """The `[cluster]` table of `.cuco/config.toml`: what starts the ranks, and where."""
 
+import re
 import shlex
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from engine.errors import InputError
 from engine.tomlfile import Table
 
-_SLURM_TIME = r"^(\d+-)?\d+(:\d+){0,2}$"
+_SLURM_TIME = re.compile(r"(\d+-)?\d+(:\d+){0,2}")
+_OPTION = re.compile(r"-{0,2}[a-z][a-z_-]*")
+_JOB_KEYS = ("partition", "account", "time", "gpus_per_node", "cpus_per_rank", "sbatch", "grace")
 
 
 class ClusterSettings(Table):
@@ -21,7 +24,7 @@ class ClusterSettings(Table):
     # The rest describe the jobs that `slurm` submits.
     partition: str | None = None
     account: str | None = None
-    time: str = Field(default="4:00:00", pattern=_SLURM_TIME)
+    time: str = "4:00:00"
     ranks_per_node: int | None = Field(default=None, ge=1, le=64)  # None: all on one
     gpus_per_node: int | None = Field(default=None, ge=0, le=64)  # None: as the target needs
     cpus_per_rank: int = Field(default=4, ge=1, le=1024)
@@ -40,8 +43,25 @@ class ClusterSettings(Table):
 
     @field_validator("time", mode="before")
     @classmethod
-    def _minutes(cls, given: object) -> object:
-        return str(given) if isinstance(given, int) else given
+    def _as_slurm_takes_it(cls, given: object) -> str:
+        if not _SLURM_TIME.fullmatch(str(given)):
+            raise ValueError('write minutes, or a time such as "4:00:00" or "2-00:00:00"')
+        return str(given)
+
+    @model_validator(mode="after")
+    def _one_line_each(self) -> Self:
+        """They become lines of a shell script."""
+        named = {"partition": self.partition, "account": self.account}
+        for key, value in (*named.items(), *self.sbatch.items()):
+            if not _OPTION.fullmatch(key):
+                raise ValueError(f"{key!r} is not the long name of one of sbatch's options")
+            if not str(value).isprintable():
+                raise ValueError(f"the value of {key} must be one line of text")
+        return self
+
+    def with_jobs_of(self, other: "ClusterSettings") -> "ClusterSettings":
+        """Takes what is asked of Slurm, but not the ranks' layout."""
+        return self.model_copy(update={key: getattr(other, key) for key in _JOB_KEYS})
 
     def with_flags(
         self, launcher: str | None, hostfile: Path | None, parallel: int | None = None

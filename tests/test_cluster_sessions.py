@@ -19,6 +19,11 @@ def launched(pace, monkeypatch):
     monkeypatch.setattr("engine.evaluate.provisional.find_toolchain", lambda: "no tools")
 
 
+def configure(repo, lines):
+    (repo / ".cuco").mkdir(exist_ok=True)
+    (repo / ".cuco/config.toml").write_text(f'[cluster]\nlauncher = "slurm"\n{lines}\n')
+
+
 def ranks(session):
     """Those in which an evaluation hangs. A shell's forks look like it for a moment."""
     shells = running_in(session.pace.folder, "sh")
@@ -121,11 +126,34 @@ def test_jobs_that_are_lost_in_a_row_pause_the_session(session, slurm):
     assert [*slurm.jobs()] == [other] and not session.ids("failed")
 
 
+def test_a_refused_job_stops_the_session_until_the_config_is_put_right(session, slurm, repo):
+    configure(repo, 'partition = "nowhere"')
+    session.start(candidates=4)
+    session.reach("stopped")
+    assert "invalid partition" in session.status()["reason"]
+    configure(repo, 'partition = "urgent"')
+    assert has_all_results(session)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ('time = "2h"', "cluster.time: write minutes"),
+        ('partitoin = "a"', "Did you mean 'partition'?"),
+        ('account = "a\\nb"', "account must be one line"),
+        ('sbatch = { "a b" = 1 }', "'a b' is not the long name"),
+        ("sbatch = { --job_name = 1 }", "cannot set 'job-name'"),
+        ("ranks_per_node = 4", "6 ranks do not fill nodes of 4"),
+    ],
+)
+def test_a_mistake_in_the_table_starts_no_session(cuco, repo, line, words):
+    configure(repo, line)
+    assert words in cuco("run", "moe", "--ranks", 6, "--detach", code=2).output
+    assert not (repo / ".cuco/sessions").exists()
+
+
 def test_each_slot_has_a_job_and_one_in_the_queue_holds_up_no_other(session, slurm, repo):
-    (repo / ".cuco").mkdir()
-    (repo / ".cuco/config.toml").write_text(
-        '[cluster]\nlauncher = "slurm"\ngpus_per_node = 5\ngrace = 30'
-    )
+    configure(repo, "gpus_per_node = 5\ngrace = 30")
     hold(session, "--parallel", 2)
     until(lambda: "waiting for Slurm job" in session.progress().activity)
     assert "evaluating #" in session.progress().activity
@@ -144,6 +172,17 @@ def test_a_resume_with_fewer_slots_gives_the_other_jobs_back(session, slurm):
     session("resume", "--detach", "--parallel", 1)
     until(lambda: spare not in slurm.jobs())
     assert kept in slurm.jobs()
+    session("stop")
+
+
+def test_a_resume_with_fewer_slots_gives_the_others_jobs_back(session, slurm):
+    other = slurm.fill()
+    session.start(*SLURM, "--parallel", 2)
+    until(lambda: [each["state"] for each in session.status()["jobs"]] == ["PENDING"] * 2)
+    first = session.status()["jobs"][0]["id"]
+    session.kill()
+    session("resume", "--detach", "--parallel", 1)
+    until(lambda: slurm.jobs().keys() == {other, first})
     session("stop")
 
 

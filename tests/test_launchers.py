@@ -142,7 +142,7 @@ def test_ranks_fill_one_node_after_another(launching, monkeypatch):
 
 @pytest.mark.parametrize("asked", ["--ntasks=1 --gres=gpu:2", "--ntasks=2"])
 def test_srun_works_from_a_shell_that_is_itself_a_step(slurm, launching, asked):
-    inside = f"""
+    inside = """
 from pathlib import Path
 from tests.launching import ExitStack, Launching
 with ExitStack() as stack:
@@ -151,6 +151,20 @@ with ExitStack() as stack:
 """
     shell = f"--chdir={ROOT}", "--output=0", sys.executable, "-c", inside
     assert slurm("srun", *asked.split(), *shell) == "0 1"
+
+
+@pytest.mark.parametrize("version", ["HYDRA build details:", "Some MPI 1.0"])
+def test_another_mpirun_is_known_by_its_version(launching, monkeypatch, version):
+    mock = launching.folder / "mpirun"
+    mock.write_text(f'#!/bin/sh\necho "{version}"; echo say $1 $2 $3 $4 $5\n')
+    mock.chmod(0o700)
+    monkeypatch.setenv("PATH", str(launching.folder), prepend=os.pathsep)
+    if "HYDRA" in version:
+        launcher = launching.open("mpirun", hostfile=launching.hostfile("a\nb slots=4"))
+        assert launching.said(launcher, "true") == ["-hosts a:1,b:1 -n 2 /bin/sh"]
+    else:
+        with pytest.raises(MachineError, match="neither Open MPI's nor MPICH's"):
+            launching.open("mpirun")
 
 
 def test_a_hostfile_is_read_as_people_write_it(launching, tmp_path):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from engine.errors import InputError, JobLostError, MachineError
+from engine.errors import JobLostError, MachineError
 from engine.launch.ledger import UNSENT, Ledger
 from engine.launch.squeue import Job
 from tests.conftest import until
@@ -106,13 +106,11 @@ def test_a_job_ends_by_itself_once_its_lease_is_not_renewed(slurm, launching, le
 
 def test_a_refused_job_is_explained_and_leaves_no_record(slurm, launching, ledger):
     launcher = launching.open("slurm", ledger=str(ledger.folder), partition="nowhere")
-    with pytest.raises(MachineError, match=r"did not take the job: .*Invalid partition"):
+    with pytest.raises(
+        MachineError, match=r"did not take the job: invalid partition specified: nowhere"
+    ):
         launcher.acquire()
     assert not ledger.jobs()
-    with pytest.raises(InputError, match="cannot set 'job-name'"):
-        launching.open("slurm", sbatch={"--job_name": "mine"})
-    with pytest.raises(InputError, match="6 ranks do not fill nodes of 4"):
-        launching.open("slurm", ranks=6, ranks_per_node=4)
 
 
 def test_a_silent_controller_is_no_lost_job(slurm, launching, ledger, tmp_path, monkeypatch):

@@ -1,9 +1,12 @@
 """Stands for a session's hardware until a queued job shows what that is."""
 
+from dataclasses import replace
+
 from engine.evaluate.placing import Placing
 from engine.evaluate.results import MeasurementKey
 from engine.evaluate.target import timing_of
 from engine.evaluate.toolchain import find_toolchain
+from engine.launch.sbatch import job_options
 from engine.ranks.layout import check_request
 from engine.workload.load import Workload
 
@@ -17,6 +20,7 @@ def provisional_key(workload: Workload, placing: Placing) -> MeasurementKey | No
     check_request(placing)
     name = "shared-gpu" if placing.link or placing.target == "shared-gpu" else "gpu"
     link, tools = "hbm" if name == "shared-gpu" else None, str(find_toolchain())
+    job_options(replace(placing, target=name))  # which refuses what can be seen to be wrong
     shape = workload.spec.shape
     return MeasurementKey(_UNSEEN, tools, name, link, placing.ranks, shape, timing_of(name))
 

@@ -66,9 +66,10 @@ class Ledger:
         ask("scancel", f"--user={os.getuid()}", f"--name={job.name}")
         (self.folder / f"{slot}.json").unlink(missing_ok=True)
 
-    def release(self) -> None:
-        for path in self.folder.glob("*.lease"):
-            path.unlink(missing_ok=True)
-        for slot, job in self.jobs().items():
+    def release(self, first_slot: int = 0) -> None:
+        jobs = {slot: job for slot, job in self.jobs().items() if slot >= first_slot}
+        for job in jobs.values():  # first, in case Slurm does not answer
+            self.lease(job).unlink(missing_ok=True)
+        for slot, job in jobs.items():
             with self.locked(slot):
                 self.cancel(slot, job)

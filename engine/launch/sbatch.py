@@ -1,6 +1,7 @@
 """What we ask Slurm for, and the asking."""
 
 import json
+import re
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -66,7 +67,7 @@ def submit(options: Options, lease: Path, grace: float, lock: int) -> str:
     )
     said, log = (each.decode(errors="replace").strip() for each in holder.communicate())
     if holder.returncode:
-        why = (said or log).rpartition("\n")[2].removeprefix("sbatch: ").removeprefix("error: ")
+        why = re.sub(r"^sbatch: (error: )?", "", said.partition("\n")[0]) or "submitit failed"
         remedy = "Check [cluster] in .cuco/config.toml against `sinfo`; see docs/clusters.md."
         raise MachineError(f"Slurm did not take the job: {why}", remedy, log)
     return said

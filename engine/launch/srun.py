@@ -87,7 +87,7 @@ class Srun(Steps):
 
 def _slots_of(job: str) -> dict[str, int]:
     """Each host's GPUs, or its tasks where Slurm does not count GPUs."""
-    hosts, gpus = [], {}
+    hosts, gpus = list[str](), dict[str, int]()
     for names, gres in _SHARE.findall(ask("scontrol", "show", "job", "--details", job)):
         hosts += (some := ask("scontrol", "show", "hostnames", names).split())
         if count := sum(map(int, _GPUS.findall(gres))):

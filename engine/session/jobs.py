@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 
+from engine.config import load_config
 from engine.errors import MachineError
 from engine.evaluate.placing import Placing
 from engine.launch.ledger import Ledger
@@ -32,10 +33,13 @@ def holding_jobs(store: Store, doing: Callable[[str], None]) -> Iterator[Placing
         return
     for slot in jobs_of(store).keys() - range(placing.cluster.parallel):  # left by a killed engine
         release_job(store, slot)
-    ended = threading.Event()
+    # So that a wrong partition, or too short a time, can be put right before a resume.
+    cluster = placing.cluster.with_jobs_of(load_config(store.root).cluster)
+    placing, ended = replace(placing, cluster=cluster), threading.Event()
     keeper = threading.Thread(target=_keep, args=(store, placing, doing, ended), daemon=True)
     keeper.start()
     try:
+        release_jobs(store, cluster.parallel)  # a killed engine may have had more slots
         yield replace(placing, ledger=str(_ledger(store).folder))
     finally:
         ended.set()
@@ -43,12 +47,13 @@ def holding_jobs(store: Store, doing: Callable[[str], None]) -> Iterator[Placing
         release_jobs(store)
 
 
-def release_jobs(store: Store) -> str:
+def release_jobs(store: Store, first_slot: int = 0) -> str:
     """Returns a warning, or nothing."""
     try:
-        _ledger(store).release()
+        _ledger(store).release(first_slot)
     except MachineError as error:
-        names = " ".join(job.id or job.name for job in jobs_of(store).values())
+        left = (job for slot, job in jobs_of(store).items() if slot >= first_slot)
+        names = " ".join(job.id or job.name for job in left)
         text = f"Slurm job {names} was not cancelled, but ends by itself once it runs: {error}"
         store.journal.warn_once(text)
         return text
