@@ -202,6 +202,11 @@ def test_a_time_out_ends_its_children_too(check, tmp_path):
     until(lambda: all(each.info["cmdline"] != child for each in psutil.process_iter(["cmdline"])))
 
 
+def test_a_missing_package_is_no_verdict(check):
+    found = check(returning("{}", "import not_installed_here"), code=125)
+    assert "--python" in found["findings"][0]["message"]
+
+
 def test_bounds_on_time_and_score(cuco, check):
     cuco("check", *GUESSING, "--max-ms", 2, "--min-score", -2)
     assert "slow" in cuco("check", *GUESSING, "--max-ms", 1.5, code=1).stdout

@@ -134,7 +134,7 @@ def test_broken_programs_still_build_with_nvcc(cuco):
     source += "__global__ void k(ncclWindow_t w) { *(int*)ncclGetLsaPointer(w, 0, 1) = 1; }\n"
     source += "void f(ncclComm_t c) { ncclAllReduce(0, 0, 1, ncclInt, ncclSum, c, 0); }\n"
     Path("device.cu").write_text(source)
-    Path("broken.cu").write_text(without_communication(load_workload("device.cu")).seed)
+    Path("broken.cu").write_text(next(without_communication(load_workload("device.cu"))).seed)
     assert "built, not run" in cuco("check", "broken.cu", "--build-only", "--arch", "sm_90").stdout
 
 

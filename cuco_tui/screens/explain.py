@@ -31,7 +31,7 @@ class ExplainPage(ErrandPage):
 
     def reload(self) -> None:
         candidate, page = self.needs_one(), self.query_one(Document)
-        is_modelled = self.view.now.progress.key.timing == "modelled"
+        is_modelled = self.view.now.progress.key.is_modelled
         page.border_title = (
             f"What each choice is worth, {'modelled' if is_modelled else 'measured'}"
         )

@@ -4,12 +4,14 @@ Barriers and signals are left alone, so that the program still reaches its check
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from engine.workload.blocks import decode, encode
 from engine.workload.load import Workload
 
 _CODE = re.compile(r"\.(cu|cuh|cpp|cc|cxx|h|hh|hpp|hxx|inl)$")
+_MOST_SPARED = 4
 _PRELUDE = """#ifndef CUCO_BROKEN
 #define CUCO_BROKEN
 #ifdef __cplusplus
@@ -24,7 +26,8 @@ template <class Any> CUCO_ANYWHERE Any cuco_none(Any other) {
 #line 1
 """
 _CALL = re.compile(
-    r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|(?:\b(?P<name>\w+))\s*\(""",
+    r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'"""
+    r"|(?P<member>(?:\.|->)\s*)?\b(?P<name>\w+)\s*\(",
     re.DOTALL,
 )
 _HOST_CALLS = re.compile(
@@ -42,30 +45,43 @@ _LOCAL = {
 }
 
 
-def without_communication(workload: Workload, only_source: bool = False) -> Workload | None:
-    """None if it has nothing that this can break."""
-    files = {
-        name: encode(_PRELUDE + broken)
+def without_communication(workload: Workload) -> Iterator[Workload]:
+    """First with everything broken. But a pointer to a peer may lead to a flag that is waited
+    for, so the others each spare one. There are none if it has nothing that this can break."""
+    spec = workload.spec
+    texts = {
+        name: decode(data).removeprefix("\ufeff")
         for name, data in workload.files.items()
-        if name == workload.spec.source or (_CODE.search(name) and not only_source)
-        if (broken := _broken(text := decode(data).removeprefix("\ufeff"))) != text
+        # An evaluator is handed one file, and finds the others by itself.
+        if name == spec.source or (_CODE.search(name) and not spec.evaluator)
     }
-    return replace(workload, files=workload.files | files) if files else None
+    calls = [(name, call) for name, text in texts.items() for call in _calls(text)]
+    pointers = [each for each in calls if each[1]["name"] in _LOCAL]
+    for spared in (None, *pointers[:_MOST_SPARED]):
+        broken: dict[str, str] = {}
+        # From the end, so that the offsets of calls still to come hold.
+        for name, call in (each for each in reversed(calls) if each is not spared):
+            broken[name] = _broken(broken.get(name, texts[name]), call)
+        if files := {name: encode(_PRELUDE + text) for name, text in broken.items()}:
+            yield replace(workload, files=workload.files | files)
 
 
-def _broken(text: str) -> str:
+def _calls(text: str) -> Iterator[re.Match[str]]:
     has_gin = "ncclGin" in text
-    # From the end, so that the offsets of calls still to come hold.
-    for call in reversed([each for each in _CALL.finditer(text) if each["name"]]):
-        name, before = call["name"], text[: call.start()]
-        if _HOST_CALLS.fullmatch(name):
-            text = f"{before}cuco_skip<ncclResult_t>{text[call.end('name') :]}"
-        elif name in _LOCAL or (name in _AMOUNTS and (has_gin or name.startswith("nccl"))):
-            if not name.startswith("nccl") and not before.rstrip().endswith((".", "->")):
-                continue
-            arguments, end = _arguments(text, call.end())
-            text = f"{before}{_call(name, arguments)}{text[end:]}"
-    return text
+    for call in (each for each in _CALL.finditer(text) if each["name"]):
+        name = call["name"]
+        is_known = name in _LOCAL or name in _AMOUNTS or _HOST_CALLS.fullmatch(name)
+        is_nccls = name.startswith("nccl") or (call["member"] and (has_gin or name in _LOCAL))
+        if is_known and is_nccls:
+            yield call
+
+
+def _broken(text: str, call: re.Match[str]) -> str:
+    before = text[: call.start("name")]
+    if _HOST_CALLS.fullmatch(call["name"]):
+        return f"{before}cuco_skip<ncclResult_t>{text[call.end('name') :]}"
+    arguments, end = _arguments(text, call.end())
+    return f"{before}{_call(call['name'], arguments)}{text[end:]}"
 
 
 def _call(name: str, arguments: list[str]) -> str:

@@ -12,7 +12,7 @@ from engine.evaluate import gpus
 from engine.evaluate.limits import Allowance, half_the_memory
 from engine.evaluate.placing import Placing
 from engine.evaluate.pool import holding
-from engine.evaluate.results import Finding, Measurement, MeasurementKey, Outcome
+from engine.evaluate.results import Finding, Measurement, MeasurementKey, Outcome, RejectedError
 from engine.evaluate.sandbox import Box
 from engine.evaluate.shares import share_of
 from engine.evaluate.target import Target
@@ -31,6 +31,7 @@ _WITHHELD = re.compile(
     r"|(.*_)?((API)?KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_.*)?|TMPDIR|PWD",
     re.IGNORECASE,
 )
+_NO_MODULE = re.compile(r"No module named '([\w.]+)'")
 # The evaluator chooses the flags, ranks and arguments, so the emulator may have the wrong ones.
 _MAY_BE_OURS = ("exit", "crash", "misuse", "out-of-range", "deadlock")
 
@@ -72,7 +73,13 @@ class ScriptedFile(SelfJudged):
         return self._emulation.check_if_able(source, _MAY_BE_OURS) if self._emulation else []
 
     def _run_seed(self) -> Outcome:
-        return self._measure(self.workload.seed)
+        try:
+            return self._measure(self.workload.seed)
+        except RejectedError as error:
+            if lacked := _NO_MODULE.search(f"{error}\n{error.log}"):
+                remedy = "Install it there, or name another Python with --python."
+                raise MachineError(f"{self._python} lacks {lacked[1]}", remedy, error.log) from None
+            raise
 
     def _run_once(self, source: str) -> Outcome:
         return Outcome(log=self._score(source).log)

@@ -16,6 +16,7 @@ _IS_BLIND = (
     "candidate that drops or spoils a transfer would pass too. Compare what each rank receives "
     "with what it should, on inputs that differ between ranks"
 )
+_UNKNOWN = "it is not known whether its check can fail: with no data sent, it gives no verdict"
 _NOTICED = ("exit", "protocol", "incorrect")
 
 
@@ -79,19 +80,17 @@ class SelfJudged(ABC):
         return outcome
 
     def _blindness(self) -> list[Finding]:
-        spec = self.workload.spec
-        # An evaluator is handed one file, and finds the others by itself.
-        broken = without_communication(self.workload, only_source=spec.evaluator is not None)
-        if broken is None or not self.workload.is_cuda:
-            return []
-        try:
-            self._run_broken(broken)
-        except RejectedError as error:
-            if error.finding.kind in _NOTICED:
-                return []
-            doubt = "it is not known whether its check can fail. With no data between the ranks"
-            return [Finding(BLIND, f"{doubt}, it ends in {error.finding.kind}: {error}")]
-        return [Finding(BLIND, _IS_BLIND)]
+        """A hang or a crash says nothing of the check, so then the next way is tried."""
+        doubts = []
+        for broken in without_communication(self.workload) if self.workload.is_cuda else ():
+            try:
+                self._run_broken(broken)
+                return [Finding(BLIND, _IS_BLIND)]
+            except RejectedError as error:
+                if error.finding.kind in _NOTICED:
+                    return []
+                doubts.append(Finding("note", f"{_UNKNOWN} ({error.finding.kind})"))
+        return doubts[:1]
 
     # Each of these raises RejectedError if the program is at fault.
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from engine.config import MeasureSettings
 from engine.emulate.race import Layout
+from engine.emulate.run import MOST_RANKS
 from engine.errors import MachineError
 from engine.evaluate.build import Builder
 from engine.evaluate.placing import Placing
@@ -40,6 +41,7 @@ class GpuProgram(SelfJudged):
         target, hardware = choose_cards(placing, self._toolchain.nccl)
         label = "self-reported (shared GPU)" if target.shared else "self-reported"
         self.target, self._cache = target, cache()
+        self._cache.mkdir(parents=True, exist_ok=True)
         self.key = MeasurementKey(
             hardware, str(self._toolchain), target.name, None, target.ranks, {}, label
         )
@@ -128,7 +130,7 @@ class GpuProgram(SelfJudged):
         if not self._emulation.excuse:
             output = self._emulation.trace(broken, broken.seed).output
             passes = printed.read_verdicts(output, "it", output)
-            if passes < sum(bool(each.passes) for each in self._seed_prints[:8]):
+            if passes < sum(bool(each.passes) for each in self._seed_prints[:MOST_RANKS]):
                 raise printed.missing(printed.PASS_LINE, output)
             return
         program = self._built(broken, broken.seed)
