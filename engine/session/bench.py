@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 from engine.agent.founding import by_rule
 from engine.errors import CucoError, MachineError
 from engine.evaluate.checks import SeedError
+from engine.evaluate.provisional import is_provisional
 from engine.evaluate.results import Finding, Limit, MeasurementKey, Outcome, RejectedError
 from engine.evaluate.target import Target
 from engine.fastpath.rewrite import Conversion
+from engine.propose.coverage import check_space
 from engine.propose.lowering import limit_probes
 from engine.session import standings
 from engine.session.forecasts import Forecaster
@@ -205,7 +207,9 @@ class Bench:
         with store.transaction():
             before, candidates = store.progress().key, store.candidates()
             store.set_key(key, self._evaluator.target.lacking)
-            if key == before:
+            if is_provisional(before):
+                self._check_pins()
+            if key == before or is_provisional(before):
                 return
             founded = store.setup.config.search.islands
             fit = standings.fit_islands(candidates, store.controls().islands, founded)
@@ -218,6 +222,12 @@ class Bench:
             f"this is {key.hardware} with {key.toolchain}, and not {before.hardware} with "
             f"{before.toolchain}. Only what is measured here is ranked, the leaders first"
         )
+
+    def _check_pins(self) -> None:
+        """They were taken on trust while the hardware was unknown."""
+        store, schedule = self._store, self._workload.spec.schedule
+        has_model = bool(store.model_settings().models)
+        check_space(store.progress().lacking, store.controls().rules, 0, has_model, schedule)
 
     def _adopt_seed(self) -> Outcome:
         """Every bench does it, and the first to be done records it."""
