@@ -62,7 +62,10 @@ def build_workload(toolkit: Toolkit, workload: Workload, source: str) -> Program
             Path(temporary, name).write_bytes(data)
         folder, spec, own = Path(temporary), workload.spec, workload.arguments()
         readable = [folder, *own.include_folders]
-        inputs = _Inputs(folder, f"./{spec.source}", own.preprocessor, readable, (), own.sources)
+        hidden = [path for each in own.include_folders for path in sight.dot_files(each)]
+        inputs = _Inputs(
+            folder, f"./{spec.source}", own.preprocessor, readable, hidden, own.sources
+        )
         program = _build(toolkit, inputs, "main" if spec.is_standalone else "cuco_create")
     return replace(program, environment=spec.environment, unlinked=spec.build.other_libraries)
 
