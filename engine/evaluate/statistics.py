@@ -7,14 +7,11 @@ from statistics import median
 from engine.evaluate.results import Measurement, Timing
 
 _TAIL = 0.025
-_FEWEST = 6  # samples whose range is such an interval
 
 
 def summarise(samples: Sequence[float]) -> Timing:
     """The interval runs between the two order statistics that cover the median with 95%."""
     ordered, count = sorted(samples), len(samples)
-    if count < _FEWEST:
-        return Timing(*[median(ordered)] * 3)
     trim, chance = 0, comb(count, 0) + comb(count, 1)
     while chance / 2**count <= _TAIL:
         trim += 1

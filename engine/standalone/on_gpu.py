@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from engine.config import MeasureSettings
@@ -12,7 +13,7 @@ from engine.errors import MachineError
 from engine.evaluate.build import Builder
 from engine.evaluate.placing import Placing
 from engine.evaluate.pool import holding
-from engine.evaluate.results import Finding, MeasurementKey, Outcome, RejectedError
+from engine.evaluate.results import Finding, MeasurementKey, Outcome, RejectedError, Timing
 from engine.evaluate.statistics import measurement
 from engine.evaluate.toolchain import find_toolchain
 from engine.standalone import printed
@@ -24,6 +25,7 @@ from engine.standalone.printed import Printed
 from engine.standalone.ranks import NotStartedError, Ranks
 from engine.workload.load import Workload
 
+_FEWEST = 6  # runs whose range is a 95% interval for the median
 _PATIENCE = 3  # times the seed's longest run, before the time-out starts
 
 
@@ -176,4 +178,7 @@ def _outcome(own: list[float | None], baseline: list[float | None], log: str) ->
     if not (all(own) and all(baseline)):
         return Outcome(log=log)
     times = [list(filter(None, each)) for each in (own, baseline)]
-    return Outcome(measurements=[measurement(*times)], log=log)
+    measured = measurement(*times)
+    if len(own) < _FEWEST:
+        measured = replace(measured, timing=Timing(*[measured.time.ms] * 3))
+    return Outcome(measurements=[measured], log=log)
