@@ -40,6 +40,8 @@ class MeasureSettings(Table):
     # Six is the fewest samples whose range is a 95% interval for the median.
     rounds: int = Field(default=11, ge=6, le=1000)
     timeout: float = Field(default=20, gt=0, le=1e6)
+    busy_percent: int = Field(default=5, ge=0, le=100)  # of a card, in others' use
+    busy_wait: float = Field(default=60, ge=0, le=1e6)  # seconds for that to end
     # For standalone programs, where a run takes seconds, and for evaluators.
     runs: int = Field(default=6, ge=1, le=1000)
     run_timeout: float = Field(default=600, gt=0, le=1e6)
@@ -93,9 +95,13 @@ class Config(Table):
     cluster: ClusterSettings = ClusterSettings()
 
 
+def config_path(root: Path) -> Path:
+    return root / ".cuco" / "config.toml"
+
+
 def load_config(root: Path | None, **flags: float | str | None) -> Config:
     """A flag that is None was not given."""
-    path = root / ".cuco" / "config.toml" if root else None
+    path = config_path(root) if root else None
     config = read_toml(path, Config, "docs/commands.md") if path and path.exists() else Config()
     tables, flags = config.model_dump(), {"run_timeout": flags.get("timeout")} | flags
     for table in tables.values():

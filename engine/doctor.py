@@ -1,20 +1,26 @@
 """What this machine has, what it lacks, and how to get it."""
 
+import importlib.util
+import shutil
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 from typing import TypeVar
 
+from engine.config import MeasureSettings
 from engine.emulate.toolkit import require_platform
-from engine.errors import CucoError
-from engine.evaluate import sandbox, toolchain
-from engine.evaluate.gpus import Gpu, find_gpus
+from engine.errors import CucoError, MachineError
+from engine.evaluate import network, sandbox, toolchain
+from engine.evaluate.gpus import Gpu, all_are_peers, find_gpus, link_between, loads_of
+from engine.evaluate.occupancy import busy
 from engine.evaluate.placing import Placing
-from engine.evaluate.target import Target, choose_target
+from engine.evaluate.target import choose_target
 from engine.evaluate.toolchain import Compiler, Library, dotted
 from engine.propose.coverage import design_space
 from engine.session.project import Project, require_git
+from engine.standalone.mpi import find_mpi
 
 T = TypeVar("T")
 
@@ -49,13 +55,72 @@ def examine() -> list[Item]:
         look("CUDA runtime", partial(toolchain.find_cudart, nvcc), _library)
         look("cuBLAS", partial(toolchain.find_cublas, nvcc), _library)
     nccl = look("NCCL", toolchain.find_nccl, _library)
-    if (gpus := look("GPU", find_gpus, _gpus)) and nccl:
-        for name, link in (("gpu", None), ("shared-gpu", "hbm"), ("shared-gpu", "pcie")):
-            choose = partial(choose_target, Placing(name, link, 2), gpus, nccl)
-            look(f"target {name}" + (f" on {link}" if link else ""), choose, _target)
+    if gpus := look("GPU", find_gpus, _gpus):
+        for name, check in _checks_of(gpus, nccl).items():
+            look(name, check, str)
     if compiler:
         look("target emulator", require_platform, lambda _: "every backend; time is modelled")
+    look("MPI", find_mpi, lambda mpi: f"{mpi.wrapper}, for standalone programs")
+    if sbatch := shutil.which("sbatch"):
+        look("Slurm", partial(_check_slurm, sbatch), str)
     return [*items, _sandbox()]
+
+
+def _checks_of(gpus: list[Gpu], nccl: Library | None) -> dict[str, Callable[[], str]]:
+    checks: dict[str, Callable[[], str]] = {"cards free": partial(_check_free, gpus)}
+    if gpus[1:]:
+        checks["topology"] = partial(_topology, gpus)
+        checks["peer access"] = partial(_check_peers, gpus)
+    checks["RDMA and GIN"] = _check_network
+    for name, link in (("gpu", None), ("shared-gpu", "hbm"), ("shared-gpu", "pcie")):
+        if nccl:
+            title = f"target {name}" + (f" on {link}" if link else "")
+            checks[title] = partial(_target, Placing(name, link, 2), gpus, nccl)
+    return checks
+
+
+def _check_free(gpus: list[Gpu]) -> str:
+    look = partial(loads_of, [gpu.uuid for gpu in gpus])
+    if found := busy(look, MeasureSettings().busy_percent):
+        uses = ", ".join(f"{each.card} is {each.percent}% busy" for each in found)
+        raise MachineError(uses, "Wait, or choose other cards with CUDA_VISIBLE_DEVICES.")
+    return "nothing is running on them" if look() else "the driver does not say"
+
+
+def _topology(gpus: list[Gpu]) -> str:
+    pairs: dict[str, list[str]] = {}
+    for (first, one), (second, other) in combinations(enumerate(gpus), 2):
+        pairs.setdefault(link_between(one, other), []).append(f"{first}-{second}")
+    if len(pairs) == 1:
+        return f"every pair is joined by {next(iter(pairs))}"
+    return "; ".join(f"{link}: {' '.join(names)}" for link, names in pairs.items())
+
+
+def _check_peers(gpus: list[Gpu]) -> str:
+    pairs = combinations(range(len(gpus)), 2)
+    if apart := [f"{a}-{b}" for a, b in pairs if not all_are_peers([gpus[a], gpus[b]])]:
+        raise MachineError(
+            f"these pairs cannot reach each other's memory: {' '.join(apart)}",
+            "LSA and the copy engine need it. Choose cards that can, with CUDA_VISIBLE_DEVICES.",
+        )
+    return "every pair"
+
+
+def _check_network() -> str:
+    if obstacle := network.gin_obstacle():
+        reason, remedy = obstacle
+        raise MachineError(reason, f"{remedy} On shared-gpu, a plugin stands in for it.")
+    if not (ports := [port for port in network.find_ports() if port.is_active]):
+        return "left to the plugin that your NCCL settings name"
+    listed = ", ".join(f"{port.name} ({port.kind}, {port.rate})" for port in ports)
+    return f"{listed}; GPUDirect is {network.gpu_direct() or 'left to your plugin'}"
+
+
+def _check_slurm(sbatch: str) -> str:
+    if not importlib.util.find_spec("submitit"):
+        cause = "--launcher slurm needs submitit; --launcher srun does not"
+        raise MachineError(cause, "Install it with `pip install submitit`.")
+    return f"{sbatch}; the cards of its nodes are surveyed when a job starts"
 
 
 def _sandbox() -> Item:
@@ -82,7 +147,8 @@ def _gpus(gpus: list[Gpu]) -> str:
     return ", ".join(f"{gpu.name} ({gpu.arch})" for gpu in gpus)
 
 
-def _target(target: Target) -> str:
+def _target(placing: Placing, gpus: list[Gpu], nccl: Library) -> str:
+    target = choose_target(placing, gpus, nccl)
     backends = dict.fromkeys(each.backend for each in design_space(target.lacking, {}))
     reasons = dict.fromkeys(target.lacking.values())
     return "; ".join([f"backends {', '.join(backends)}", *reasons])

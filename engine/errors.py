@@ -40,8 +40,28 @@ class VersionError(MachineError):
     exit_code = InputError.exit_code
 
 
-class JobLostError(MachineError):
-    """The allocation was pre-empted, cancelled or used up. The work can be tried again."""
+class SetbackError(MachineError):
+    """A session tries the work again, and pauses after `tries` of these in a row."""
+
+    tries = 3
+
+    def last_words(self) -> tuple[str, str]:
+        """The pause's cause and remedy."""
+        return self.cause, self.remedy
+
+
+class JobLostError(SetbackError):
+    """The allocation was pre-empted, cancelled or used up."""
+
+    def last_words(self) -> tuple[str, str]:
+        remedy = "Check the job's time limit, memory and partition, then run `cuco resume`."
+        return f"{self.tries} jobs in a row were lost: {self.cause}", remedy
+
+
+class BusyError(SetbackError):
+    """Someone else is using the card, and has been waited for."""
+
+    tries = 1
 
 
 def store_error(error: Exception, store: object = "the session's store") -> InputError:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from engine.cluster import ClusterSettings
-from engine.evaluate import gpus, harness
+from engine.evaluate import gpus, harness, network
 from engine.evaluate.placing import Placing
 from engine.evaluate.toolchain import Library
 from engine.launch import rank_of
@@ -44,6 +44,6 @@ if __name__ == "__main__":
     own = [gpus.Gpu("Paper GPU", f"GPU-{batch}-{host}{n}", "sm_90") for n in range(int(count))]
     socket.gethostname = lambda: host
     gpus.find_gpus = lambda: gpus.visible(own, os.environ.get("CUDA_VISIBLE_DEVICES"))
-    gpus.all_are_peers, gpus.has_rdma = lambda cards: True, lambda: False
+    gpus.all_are_peers, network.why_no_gin = lambda cards: True, lambda: "GIN needs RDMA"
     harness.half_the_memory = lambda: MEMORY_MB
     relay.main()

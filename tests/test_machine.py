@@ -23,7 +23,7 @@ def nccl(*version):
 @pytest.fixture(autouse=True)
 def one_node(monkeypatch):
     monkeypatch.setattr(target, "all_are_peers", lambda gpus: True)
-    monkeypatch.setattr(target, "has_rdma", lambda: False)
+    monkeypatch.setattr(target, "why_no_gin", lambda: "GIN needs an RDMA network card")
 
 
 @pytest.mark.parametrize(

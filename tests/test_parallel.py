@@ -8,7 +8,7 @@ from collections import Counter
 import psutil
 import pytest
 
-from engine.session.losses import MOST_LOSSES
+from engine.errors import JobLostError
 from engine.session.store import digest
 from tests.conftest import ROOT, until
 from tests.sessions import session_fixture  # noqa: F401
@@ -151,9 +151,9 @@ def test_jobs_that_are_lost_again_and_again_pause_the_session(session, signs, sl
     session.start("--parallel", slots)
     session.reach("paused")
     (ending,) = session.log("paused")
-    assert f"{MOST_LOSSES} jobs in a row were lost: job 7 was pre-empted" in ending
+    assert f"{JobLostError.tries} jobs in a row were lost: job 7 was pre-empted" in ending
     assert "`cuco resume`" in ending
-    assert len(signs.notes("opens")) == MOST_LOSSES and session.order() == [1, 2]
+    assert len(signs.notes("opens")) == JobLostError.tries and session.order() == [1, 2]
 
 
 def test_a_slot_with_another_card_is_retired_unless_all_have_it(session, signs):

@@ -16,7 +16,8 @@ def target(sites, name="auto", rdma=True, peers=True, slot=0, **cluster):
     def card(host, digit):
         return Gpu("G", host + digit, "sm_80" if digit == "9" else "sm_90")
 
-    found = [Site(s[0], [card(s[0], digit) for digit in s[1:]], rdma) for s in sites.split()]
+    no_gin = None if rdma else "GIN needs an RDMA network card"
+    found = [Site(s[0], [card(s[0], digit) for digit in s[1:]], no_gin) for s in sites.split()]
     settings = ClusterSettings(launcher="mpirun", **cluster)
     placing = Placing(name, None, len(found), cluster=settings, slot=slot)
     return lay_out(placing, found, NCCL, lambda rank, cards: peers)

@@ -18,6 +18,7 @@ from cuco_tui.cli.export import export
 from cuco_tui.cli.init import init
 from cuco_tui.cli.report import report
 from cuco_tui.cli.run import run
+from cuco_tui.cli.trust import trust
 from engine.errors import CucoError, as_cuco_errors
 
 _SECTIONS = {
@@ -30,7 +31,7 @@ _SECTIONS = {
     "Study": [study.timeline, study.explain],
     "Use": [report, export, bisect],
     "Convert": [init, analyze, convert],
-    "Check": [check, doctor],
+    "Check": [check, doctor, trust],
 }
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cuco_tui.cli import options
+from cuco_tui.cli.trust import asking
 from engine.errors import InputError, MachineError
 
 if TYPE_CHECKING:
@@ -58,13 +59,16 @@ class _Request:
         return self.target in ("auto", "emulator") and not (any(more) or is_bounded)
 
     def placing(self, usual_ranks: int) -> "Placing":
-        from engine.config import load_config
+        from engine.config import ModelSettings, load_config
+        from engine.consent import require_for_config
         from engine.evaluate.placing import Placing
         from engine.session.project import Project
 
         project, ranks = Project.find_if_any(), self.ranks or usual_ranks
         configured = load_config(project.root if project else None).cluster
         cluster = configured.with_flags(self.launcher, self.hostfile, parallel=1)
+        if project:
+            require_for_config(project.root, ModelSettings(), cluster)
         return Placing(self.target, self.link, ranks, self.nodes, self.profile, cluster)
 
     def settings(self, project: "Project | None") -> "MeasureSettings":
@@ -111,6 +115,7 @@ class _Result:
 @options.program
 @options.evaluator
 @options.as_json
+@asking(refusal=_EXIT_CODES["unsupported"])
 def check(as_json: bool, allow_unchecked: bool, **flags: Any) -> None:
     """Judge FILE as a version of WORKLOAD, or else the workload's own source.
 
@@ -201,6 +206,7 @@ def _check_workload(request: _Request, loaded: "Workload", project: "Project | N
     import secrets
 
     from cuco_tui import describe
+    from engine import consent
     from engine.evaluate import judge
     from engine.evaluate.build import default_cache
     from engine.evaluate.choose import open_cascade
@@ -215,6 +221,7 @@ def _check_workload(request: _Request, loaded: "Workload", project: "Project | N
     source = decode(read_bytes(request.file)) if request.file else loaded.seed
     is_compared = not request.file and not request.build_only
     reference = choose_reference(loaded, request.reference, inherit=is_compared)
+    consent.require(consent.workload_claims(loaded))
     loaded = reference.adopted_by(loaded) if reference else loaded
     with _judging(request.file or loaded.seed_path) as result, excusing(reference):
         result.reference = reference.commit if reference else None

@@ -7,6 +7,7 @@ import click
 
 from cuco_tui.cli import options
 from cuco_tui.cli.options import open_store
+from cuco_tui.cli.trust import asking
 from engine.errors import CucoError, InputError, PausedError
 
 if TYPE_CHECKING:
@@ -89,6 +90,7 @@ def _halt(session: str | None, state: str) -> None:
 @options.parallel
 @options.model
 @options.manner
+@asking()
 def resume(
     session: str | None,
     candidates: int | None,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cuco_tui.cli import output
+from engine.consent import grant, workload_claims
 from engine.errors import CucoError, InputError
 from engine.evaluate.results import Finding, Timing
 from engine.results.bisect import Trial
@@ -37,6 +38,8 @@ class Rechecker:
     def judge(self, candidate: Candidate) -> Trial:
         output.print_line(f"checking #{candidate.id} {summary(candidate)}", stderr=True)
         self._supply_what_git_lacks()
+        # The session has run this very manifest, wherever its commits have put it.
+        grant(workload_claims(replace(self._workload, folder=self._folder)))
         said = _run(self._command)
         trial = Trial(
             said["verdict"],

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from cuco_tui.cli import control, options
+from cuco_tui.cli.trust import asking
 
 
 @click.command(short_help="Search for a faster version of a workload.")
@@ -26,6 +27,7 @@ from cuco_tui.cli import control, options
 )
 @click.option("--review", type=options.REVIEW, help="What needs your approval.  [default: none]")
 @options.manner
+@asking()
 def run(
     workload: str,
     session: str | None,

@@ -14,12 +14,14 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from cuco_tui import theme
+from cuco_tui.dialogs.consent import ConsentDialog
 from cuco_tui.text import one_line
 from cuco_tui.widgets.fields import Choice, Field, Outcome, Typed, dollars, whole_number
 from cuco_tui.widgets.footer import KeyBar
 from cuco_tui.widgets.lines import Document
 from engine.clock.profile import profile_names
 from engine.config import Config, ModelSettings, Review, load_config
+from engine.consent import ConsentError
 from engine.errors import CucoError, as_cuco_errors
 from engine.model.prices import LIST_PRICES, price_of
 from engine.session.project import Project
@@ -120,9 +122,17 @@ class StartScreen(Screen[None]):
             with as_cuco_errors():
                 name = await asyncio.to_thread(self._launch)
             await self._on_started(name)
+        except ConsentError as error:
+            self.app.push_screen(ConsentDialog(error.claims), self._after_asking)
         except CucoError as error:
             self._outcome.complain(error)
         self._is_starting = False
+
+    def _after_asking(self, answer: str | None) -> None:
+        if answer:
+            self.action_start()
+        else:
+            self._outcome.update("")
 
     def _launch(self) -> str:
         from engine.agent.choosing import ModelFlags, check_priced

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -12,7 +13,9 @@ from engine.emulate.race import RaceCheck
 from engine.errors import MachineError
 from engine.evaluate.build import Builder
 from engine.evaluate.checks import SeedError, check_backends, check_outputs_declared, unseen_cases
+from engine.evaluate.gpus import loads_of
 from engine.evaluate.harness import Harness
+from engine.evaluate.occupancy import Occupancy
 from engine.evaluate.oracle import check_against_float64
 from engine.evaluate.pool import WorkerPool
 from engine.evaluate.profiling import median_recording
@@ -76,9 +79,9 @@ class Cascade:
         self._harness = builder.harness()
         self._plugin = builder.plugin() if target.shared and not hosts else None
         cards = [gpu.uuid for gpu in target.gpus]
-        self.pool = WorkerPool(
-            self._start_worker, cards, _SPARE_WORKERS, hosts.holding if hosts else None
-        )
+        hold, look = (hosts.holding, hosts.loads) if hosts else (None, partial(loads_of, cards))
+        occupancy = Occupancy(look, settings)
+        self.pool = WorkerPool(self._start_worker, cards, _SPARE_WORKERS, hold, occupancy)
         self._baseline: Worker | None = None
         self._reusable: Worker | None = None
 

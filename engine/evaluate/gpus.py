@@ -1,15 +1,25 @@
 """The cards in this machine, asked of the driver without starting CUDA."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
-from pathlib import Path
 
 import pynvml
 
 from engine.errors import MachineError
+from engine.evaluate.occupancy import Load
+
+_PATHS = {
+    pynvml.NVML_TOPOLOGY_INTERNAL: "one board",
+    pynvml.NVML_TOPOLOGY_SINGLE: "a PCIe switch",
+    pynvml.NVML_TOPOLOGY_MULTIPLE: "PCIe switches",
+    pynvml.NVML_TOPOLOGY_HOSTBRIDGE: "PCIe through a processor",
+    pynvml.NVML_TOPOLOGY_NODE: "PCIe through a processor",
+    pynvml.NVML_TOPOLOGY_SYSTEM: "PCIe across processors",
+}
 
 
 @dataclass(frozen=True)
@@ -77,8 +87,35 @@ def all_are_peers(gpus: list[Gpu]) -> bool:
         )
 
 
-def has_rdma() -> bool:
-    return any(Path("/sys/class/infiniband").glob("*"))
+def link_between(one: Gpu, other: Gpu) -> str:
+    with _driver():
+        pair = [pynvml.nvmlDeviceGetHandleByUUID(gpu.uuid) for gpu in (one, other)]
+        with suppress(pynvml.NVMLError):  # not every card or container answers
+            nvlink = pynvml.nvmlDeviceGetP2PStatus(*pair, pynvml.NVML_P2P_CAPS_INDEX_NVLINK)
+            if nvlink == pynvml.NVML_P2P_STATUS_OK:
+                return "NVLink"
+            return _PATHS[pynvml.nvmlDeviceGetTopologyCommonAncestor(*pair)]
+    return "a path that the driver does not name"
+
+
+def loads_of(uuids: Iterable[str]) -> list[Load]:
+    """A card whose driver does not tell, as under MIG, is left out."""
+    loads = []
+    for uuid in uuids:
+        with suppress(pynvml.NVMLError):
+            _keep_driver()
+            handle = pynvml.nvmlDeviceGetHandleByUUID(uuid)
+            percent, processes = pynvml.nvmlDeviceGetUtilizationRates(handle).gpu, 0
+            with suppress(pynvml.NVMLError):
+                processes = len(pynvml.nvmlDeviceGetComputeRunningProcesses(handle))
+            loads.append(Load(f"GPU {pynvml.nvmlDeviceGetIndex(handle)}", percent, processes))
+    return loads
+
+
+@cache
+def _keep_driver() -> None:
+    """Loads are asked for before every timing, which is too often to open it each time."""
+    pynvml.nvmlInit()
 
 
 def _describe(index: int) -> Gpu:

@@ -9,6 +9,7 @@ from functools import partial
 from filelock import FileLock
 
 from engine.errors import MachineError
+from engine.evaluate.occupancy import Occupancy
 from engine.evaluate.results import RejectedError
 from engine.evaluate.sandbox import REMEDY
 from engine.evaluate.worker import Worker
@@ -29,9 +30,10 @@ class WorkerPool:
         cards: Sequence[str],
         spares: int,
         hold: Callable[[], AbstractContextManager[None]] | None = None,
+        occupancy: Occupancy | None = None,
     ) -> None:
         """`hold` takes the cards' locks, if they are not to be taken on this host."""
-        self._start = start
+        self._start, self._occupancy = start, occupancy
         self._hold = hold or partial(holding, cards)
         self._wanted_spares = spares
         self._spares: deque[Worker] = deque()
@@ -55,6 +57,8 @@ class WorkerPool:
         self._bury()
         self._signal_spares(signal.SIGSTOP)
         try:
+            if self._occupancy:
+                self._occupancy.await_quiet(len(self._spares) + len(self._taken))
             yield
         finally:
             self._signal_spares(signal.SIGCONT)

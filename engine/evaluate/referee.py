@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from statistics import median
 
-from engine.errors import MachineError
+from engine.errors import MachineError, SetbackError
 from engine.evaluate.results import Finding, RejectedError
 from engine.evaluate.stopwatch import Stopwatch
 from engine.evaluate.tensors import difference
@@ -129,7 +129,9 @@ def blaming_the_machine() -> Iterator[None]:
     try:
         yield
     except RejectedError as error:
-        raise MachineError(
+        # Ranks that share a card hang now and then, and new workers put that right.
+        kind = SetbackError if error.finding.kind == "hang" else MachineError
+        raise kind(
             f"a program that had been running correctly has failed: {error}",
             "Check with `nvidia-smi` that the card is healthy and has memory free.",
             error.log,

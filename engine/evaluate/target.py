@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.errors import InputError, VersionError
-from engine.evaluate.gpus import Gpu, all_are_peers, has_rdma
+from engine.evaluate.gpus import Gpu, all_are_peers
+from engine.evaluate.network import why_no_gin
 from engine.evaluate.placing import Placing
 from engine.evaluate.shares import share_of
 from engine.evaluate.toolchain import UPGRADE_NCCL, Library, dotted
@@ -150,17 +151,17 @@ def _separate(ranks: int, gpus: list[Gpu], nccl: Library) -> Target:
     used = gpus[: ranks + 1]  # one more, for the check on another rank count
     if not all_are_peers(used):
         used = used[:ranks]
-    lacking = separate_lacking(nccl, has_rdma(), all_are_peers(used))
+    lacking = separate_lacking(nccl, why_no_gin(), all_are_peers(used))
     return Target("gpu", None, ranks, tuple(used), lacking)
 
 
-def separate_lacking(nccl: Library, has_rdma: bool, are_peers: bool) -> dict[Backend, str]:
+def separate_lacking(nccl: Library, no_gin: str | None, are_peers: bool) -> dict[Backend, str]:
     """What is ruled out where each rank has a GPU."""
     lacking = {}
     if nccl.version < ONE_SIDED_NCCL:
         lacking[Backend.COPY_ENGINE] = "one-sided host calls need NCCL 2.29 or later"
-    if not has_rdma:
-        lacking |= dict.fromkeys((Backend.GIN, Backend.HYBRID), "GIN needs an RDMA network card")
+    if no_gin:
+        lacking |= dict.fromkeys((Backend.GIN, Backend.HYBRID), no_gin)
     if not are_peers:
         direct = (Backend.LSA, Backend.COPY_ENGINE, Backend.HYBRID)
         lacking |= dict.fromkeys(direct, "these GPUs cannot reach each other's memory")

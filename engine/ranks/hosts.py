@@ -9,6 +9,7 @@ from pathlib import Path
 from engine.errors import MachineError
 from engine.evaluate import sandbox
 from engine.evaluate.gpus import Gpu
+from engine.evaluate.occupancy import Load
 from engine.evaluate.placing import Placing
 from engine.evaluate.toolchain import Library
 from engine.launch import open_launcher
@@ -57,17 +58,28 @@ class Hosts:
     @contextmanager
     def holding(self) -> Iterator[None]:
         """A card's lock is on its own host. All sessions take them in one order."""
-        firsts = range(0, self._ranks, self._ranks // self.target.nodes)
         with ExitStack() as held:
-            for rank in sorted(firsts, key=lambda rank: self._sites[rank].host):
-                cards = [gpu.uuid for gpu in self._cards_beside(rank)]
+            for rank, cards in self._cards_by_host():
                 wire = held.enter_context(closing(self._relays.send_on(rank, "hold", cards=cards)))
                 wire.socket.settimeout(None)
                 self._relays.answer(wire, rank)
             yield
 
+    def loads(self) -> list[Load]:
+        return [
+            Load(f"{card} of {self._sites[rank].host}", *use)
+            for rank, cards in self._cards_by_host()
+            for card, *use in self._relays.ask(rank, "loads", cards=cards)["loads"]
+        ]
+
     def close(self) -> None:
         self._closing.close()
+
+    def _cards_by_host(self) -> Iterator[tuple[int, list[str]]]:
+        """Each host's first rank and its cards, in the order of the hosts' names."""
+        firsts = range(0, self._ranks, self._ranks // self.target.nodes)
+        for rank in sorted(firsts, key=lambda rank: self._sites[rank].host):
+            yield rank, [gpu.uuid for gpu in self._cards_beside(rank)]
 
     def _seat(self, rank: int, most: int, env: Mapping[str, str]) -> tuple[int, Message]:
         """Which relay starts it, and how. The last takes those that only a check has."""
@@ -101,4 +113,4 @@ def _site(survey: Message) -> Site:
             f"{survey['host']} cannot sandbox candidates: {reason}",
             f"There, {remedy}. Or set CUCO_SANDBOX=off to run candidates unconfined.",
         )
-    return Site(survey["host"], [Gpu(**each) for each in survey["gpus"]], survey["has_rdma"])
+    return Site(survey["host"], [Gpu(**each) for each in survey["gpus"]], survey["no_gin"])

@@ -21,7 +21,7 @@ class Site(NamedTuple):
 
     host: str
     gpus: list[Gpu]  # those that it can see
-    has_rdma: bool
+    no_gin: str | None  # why not
 
 
 def check_request(placing: Placing) -> None:
@@ -61,11 +61,11 @@ def lay_out(
         raise InputError(f"the ranks' GPUs are {' and '.join(kinds)}", "Choose GPUs of one kind.")
     each = placing.ranks // hosts
     is_meshed = all(are_peers(at, cards[at : at + each]) for at in range(0, placing.ranks, each))
-    has_rdma = all(site.has_rdma for site in sites)
-    lacking = separate_lacking(nccl, has_rdma, is_meshed)
+    no_gin = next((site.no_gin for site in sites if site.no_gin), None)
+    lacking = separate_lacking(nccl, no_gin, is_meshed)
     if hosts > 1:
         lacking[Backend.LSA] = "LSA does not reach across nodes"
-        if not has_rdma:
+        if no_gin:
             lacking[Backend.COPY_ENGINE] = "across nodes, one-sided host calls need RDMA"
     return Target(
         "gpu", None, placing.ranks, tuple(cards), lacking, hosts, placing.cluster.launcher

@@ -16,7 +16,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from engine.errors import MachineError
-from engine.evaluate import gpus, sandbox
+from engine.evaluate import gpus, network, sandbox
 from engine.evaluate.pool import holding
 from engine.launch import rank_of
 from engine.ranks.tending import tend
@@ -41,6 +41,7 @@ def main() -> None:
     errands: dict[str, Callable[[Wire, Message], None]] = {
         "survey": _survey,
         "peers": _peers,
+        "loads": lambda wire, request: wire.send(loads=gpus.loads_of(request["cards"])),
         "hold": _hold,
         "harness": lambda wire, request: tend(wire, request, shared_memory),
     }
@@ -66,7 +67,7 @@ def _survey(wire: Wire, request: Message) -> None:
     wire.send(
         host=socket.gethostname(),
         gpus=[asdict(gpu) for gpu in gpus.find_gpus()],
-        has_rdma=gpus.has_rdma(),
+        no_gin=network.why_no_gin(),
         obstacle=sandbox.obstacle(),
     )
 

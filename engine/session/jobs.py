@@ -24,18 +24,22 @@ def jobs_of(store: Store) -> dict[int, Job]:
     return _ledger(store).jobs()
 
 
+def placing_now(store: Store) -> Placing:
+    """A wrong partition, or too short a time, can be put right in the config before a resume."""
+    placing = placing_of(store)
+    if placing.cluster.launcher != "slurm":
+        return placing
+    return replace(placing, cluster=placing.cluster.with_jobs_of(load_config(store.root).cluster))
+
+
 @contextmanager
 def holding_jobs(store: Store, doing: Callable[[str], None]) -> Iterator[Placing]:
     """Gives the placing to open cascades with. Only `kill -9` leaves the jobs, for a resume."""
-    placing = placing_of(store)
+    placing = placing_now(store)
     if placing.cluster.launcher != "slurm":
         yield placing
         return
-    for slot in jobs_of(store).keys() - range(placing.cluster.parallel):  # left by a killed engine
-        release_job(store, slot)
-    # So that a wrong partition, or too short a time, can be put right before a resume.
-    cluster = placing.cluster.with_jobs_of(load_config(store.root).cluster)
-    placing, ended = replace(placing, cluster=cluster), threading.Event()
+    cluster, ended = placing.cluster, threading.Event()
     keeper = threading.Thread(target=_keep, args=(store, placing, doing, ended), daemon=True)
     keeper.start()
     try:

@@ -12,9 +12,10 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from engine.agent.choosing import ModelFlags, update_model
+from engine.consent import require_for_config
 from engine.errors import CucoError
 from engine.session.ending import record_end, recording_failure
-from engine.session.jobs import release_jobs
+from engine.session.jobs import placing_now, release_jobs
 from engine.session.liveness import EngineLock, beat, check_not_elsewhere, has_engine, live_progress
 from engine.session.records import HALTED, State
 from engine.session.store import Store
@@ -49,6 +50,7 @@ def launch(store: Store, lock: EngineLock) -> None:
 @contextmanager
 def resuming(store: Store) -> Iterator[EngineLock]:
     """Run or launch the engine within the block."""
+    require_for_config(store.root, store.model_settings(), placing_now(store).cluster)
     # An engine that has been asked to end, or has recorded its end, may still be leaving.
     _wait(lambda: not has_engine(store) or goes_on(store), _EXIT_SECONDS)
     with closing(EngineLock(store.path)) as lock:

@@ -1,22 +1,20 @@
-"""What a session does when a cluster takes a job away."""
+"""What a session does when a cluster takes a job away, or a card is not to be had."""
 
 from engine.agent.outage import pause
-from engine.errors import CucoError
+from engine.errors import SetbackError
 from engine.session import standings
 from engine.session.records import Status
 from engine.session.store import Store
 
-MOST_LOSSES = 3
-
 
 class Losses:
-    """Of one slot's jobs. They count as in a row until any slot has a result."""
+    """Of one slot. They count as in a row until any slot has a result."""
 
     def __init__(self, store: Store, whose: str = "") -> None:
         self._store, self._whose = store, whose
         self._in_a_row, self._progress = 0, (0, 0)
 
-    def note(self, error: CucoError, number: int | None) -> None:
+    def note(self, error: SetbackError, number: int | None) -> None:
         """Candidate `number` was in hand. It is not to blame, and goes back to the queue."""
         store = self._store
         with store.transaction():
@@ -29,9 +27,6 @@ class Losses:
                 store.change(number, status=Status.QUEUED)
                 text += f". #{number} goes back to the queue"
             store.journal.report("warning", text, number)
-            if self._in_a_row >= MOST_LOSSES:
-                pause(
-                    store,
-                    f"{self._whose}{self._in_a_row} jobs in a row were lost: {error.cause}",
-                    "Check the job's time limit, memory and partition, then run `cuco resume`.",
-                )
+            if self._in_a_row >= error.tries:
+                cause, remedy = error.last_words()
+                pause(store, f"{self._whose}{cause}", remedy)

@@ -13,6 +13,7 @@ from pathlib import Path
 from engine.errors import InputError, MachineError, choices
 from engine.session.liveness import EngineLock
 from engine.session.store import Store
+from engine.tracking import is_tracked
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*(\.(?!lock$)[A-Za-z0-9_-]+)*")
 _STORE = "store.db"
@@ -67,6 +68,7 @@ class Project:
         return {path.name for path in (self.root / ".cuco/sessions").glob("*")}
 
     def open(self, name: str | None) -> Store:
+        self._check_own("sessions")
         names = self.session_names()
         if not names:
             raise InputError(f"{self.root} has no sessions", "Start one with `cuco run moe`.")
@@ -101,7 +103,19 @@ class Project:
     def _state_folder(self, name: str) -> Path:
         """Each ignores itself, so that `git status` stays as it was."""
         folder = self.root / ".cuco" / name
-        folder.parent.mkdir(exist_ok=True)
+        self._check_own(name)
+        folder.parent.mkdir(mode=0o755, exist_ok=True)
         folder.mkdir(mode=0o700, exist_ok=True)
+        if folder.stat().st_mode & 0o077:  # a copy or an archive may have opened it up
+            folder.chmod(0o700)
         (folder / ".gitignore").write_text("*\n")
         return folder
+
+    def _check_own(self, name: str) -> None:
+        """Sessions and builds name programs that we run, so they must not come from a commit."""
+        folder = self.root / ".cuco" / name
+        if os.path.lexists(folder) and is_tracked(folder):
+            raise InputError(
+                f"git tracks {folder}, which must hold only what was made here",
+                f"If it is yours, run `git rm -r --cached .cuco/{name}`. If not, delete it.",
+            )

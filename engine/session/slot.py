@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
 from engine.agent.outage import pause
-from engine.errors import CucoError, JobLostError
+from engine.errors import CucoError, SetbackError
 from engine.evaluate.provisional import is_provisional
 from engine.session.bench import Bench, Evaluator
 from engine.session.ending import cut_short
@@ -90,7 +90,7 @@ class Slot:
             self.do(_STARTING, lambda: remote.open(self._opener))
             if self._suits(evaluator := cast(Evaluator, remote)):
                 self._work(evaluator)
-        except JobLostError as error:
+        except SetbackError as error:
             self._losses.note(error, self.in_hand)
         except Interruption:
             if self.in_hand:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import TypeVar
 
-from engine.errors import JobLostError
+from engine.errors import SetbackError
 from engine.session import standings
 from engine.session.activity import show_doing, show_waiting
 from engine.session.bench import Bench, Evaluator
@@ -32,7 +32,7 @@ class Solo:
                 opened = self.do("starting", lambda: stack.enter_context(closing(self._open())))
                 stack.enter_context(closing(shop))
                 self._empty_queue(Bench(shop, opened, self))
-        except JobLostError as error:
+        except SetbackError as error:
             self._losses.note(error, self._in_hand)
             raise Interruption from None
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
+from engine import consent
 from engine.clock.profile import profile_names
 from engine.config import Config, load_config
 from engine.errors import InputError
@@ -54,6 +55,8 @@ def new_session(project: Project, request: Request) -> Iterator[tuple[Store, Eng
             f"{workload.seed_path} has no kernel, collective or evolve block for a model to change",
             "Put what may change between `// EVOLVE-BLOCK-START` and `// EVOLVE-BLOCK-END`.",
         )
+    consent.require_for_config(project.root, request.config.model, request.placing.cluster)
+    consent.require(consent.workload_claims(workload))
     setup = _describe(project, repo, request)
     key, lacking = _survey(project, request)
     _check_pins(lacking, request)

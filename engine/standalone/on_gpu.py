@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from engine.config import MeasureSettings
@@ -11,6 +12,8 @@ from engine.emulate.race import Layout
 from engine.emulate.run import MOST_RANKS
 from engine.errors import MachineError
 from engine.evaluate.build import Builder
+from engine.evaluate.gpus import loads_of
+from engine.evaluate.occupancy import Occupancy
 from engine.evaluate.placing import Placing
 from engine.evaluate.pool import holding
 from engine.evaluate.results import Finding, MeasurementKey, Outcome, RejectedError, Timing
@@ -53,6 +56,8 @@ class GpuProgram(SelfJudged):
         self._builder: Builder | None = None
         self._seed_prints: list[Printed] = []
         self._seconds = settings.run_timeout
+        self._cards = [gpu.uuid for gpu in target.gpus]
+        self._occupancy = Occupancy(partial(loads_of, self._cards), settings)
 
     def close(self) -> None:
         self._emulation.close()
@@ -142,7 +147,8 @@ class GpuProgram(SelfJudged):
     @contextmanager
     def _turn(self) -> Iterator[None]:
         self._ranks.launcher.acquire()
-        with holding([gpu.uuid for gpu in self.target.gpus]):
+        with holding(self._cards):
+            self._occupancy.await_quiet()
             yield
 
     def _run(self, program: Path) -> tuple[float | None, str]:
