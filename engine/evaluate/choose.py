@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from engine.config import MeasureSettings
@@ -17,6 +18,7 @@ from engine.evaluate.target import choose_target
 from engine.evaluate.toolchain import find_toolchain
 from engine.standalone.choose import open_standalone
 from engine.standalone.judged import SelfJudged
+from engine.ranks.hosts import Hosts
 from engine.workload.load import Workload
 
 AnyCascade = Cascade | EmulatedCascade | SelfJudged
@@ -34,7 +36,9 @@ def open_cascade(
     if workload.spec.is_standalone:
         return open_standalone(workload, placing, settings, cache, seed)
     # With a card but no toolkit, a user wants to hear what to install, and not a modelled time.
-    if placing.is_emulated or (placing.target == "auto" and not placing.link and not has_gpu()):
+    is_here = placing.cluster.launcher == "threads"
+    may_emulate = placing.target == "auto" and not placing.link and is_here
+    if placing.is_emulated or (may_emulate and not has_gpu()):
         limits = Limits(settings.timeout)
         return EmulatedCascade(workload, placing, Toolkit(default_cache()), limits, seed)
     return open_gpu_cascade(workload, placing, settings, cache, seed)
@@ -52,11 +56,15 @@ def open_gpu_cascade(
     The cache's folder is asked for, and so created, only once the machine is known to suit.
     """
     toolchain = find_toolchain()
-    target = choose_target(placing, find_gpus(), toolchain.nccl)
-    layout, races = Layout(target.ranks, target.nodes), None
-    if race_seed is not None:
-        races = RaceCheck(
-            Toolkit(default_cache()), workload, layout, race_seed, Limits(settings.timeout)
-        )
-    builder = Builder(toolchain, target.gpus[0].arch, cache())
-    return Cascade(workload, target, builder, settings, races)
+    with ExitStack() as stack:
+        hosts, races = None, None
+        if placing.cluster.launcher != "threads":
+            hosts = stack.enter_context(closing(Hosts(placing, toolchain.nccl, cache().resolve())))
+        target = hosts.target if hosts else choose_target(placing, find_gpus(), toolchain.nccl)
+        if race_seed is not None:
+            layout, limits = Layout(target.ranks, target.nodes), Limits(settings.timeout)
+            races = RaceCheck(Toolkit(default_cache()), workload, layout, race_seed, limits)
+        builder = Builder(toolchain, target.gpus[0].arch, cache())
+        cascade = Cascade(workload, target, builder, settings, races, hosts)
+        stack.pop_all()
+    return cascade
