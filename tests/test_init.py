@@ -93,7 +93,7 @@ def test_a_standalone_program_in_several_files_is_converted_as_described(cuco, r
     own = "float value_at(size_t index) { return index % 251; }"
     write(
         {
-            "app/smooth.cu": text.replace(own, "#include <values.h>"),
+            "app/smooth.cu": text.replace(own, '#include "values.h"'),
             "include/values.h": "float value_at(size_t index);",
             "lib/values.cpp": "#include <cstddef>\n" + own.replace("251", "MODULUS"),
         }

@@ -73,12 +73,12 @@ def _add(parts: Parts, path: Path, root: Path, tree: list[Path]) -> None:
                 _add(parts, found, root, tree)
         elif library := _library_of(name):
             parts.libraries += [library] if library not in parts.libraries else []
-        elif _is_supplied(name):
+        elif _is_toolkits(name) or (not is_quoted and _is_systems(name)):
             continue
         elif len(alike := [each for each in tree if str(each).endswith(f"/{name}")]) == 1:
             parts.include.append(Path(str(alike[0]).removesuffix(name)))
             _add(parts, alike[0], root, tree)
-        elif name not in parts.unfound:
+        elif name not in parts.unfound and not _is_systems(name):
             parts.unfound.append(name)
 
 
@@ -87,10 +87,15 @@ def _library_of(header: str) -> str | None:
     return next(found, None)
 
 
-def _is_supplied(header: str) -> bool:
-    """By the compiler, the system, the toolkit or the harness."""
-    folders = (*HEADERS, Path("/usr/include"), *Path("/usr/include").glob("*-linux-gnu"))
-    folders += tuple(Path("/usr/lib/gcc").glob("*/*/include"))
+def _is_toolkits(header: str) -> bool:
+    """CUDA's, NCCL's, MPI's or the harness's: the emulator has a stand-in for each."""
+    return any(os.path.isfile(folder / header) for folder in HEADERS)  # noqa: PTH113
+
+
+def _is_systems(header: str) -> bool:
+    """A program's own header may have such a name too, as "error.h" or "cuda_utils.h" do."""
+    folders = [Path("/usr/include"), *Path("/usr/include").glob("*-linux-gnu")]
+    folders += Path("/usr/lib/gcc").glob("*/*/include")
     is_there = any(os.path.isfile(folder / header) for folder in folders)  # noqa: PTH113
     return is_there or "." not in header or bool(_VENDORS_HEADER.match(header))
 

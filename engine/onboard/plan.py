@@ -12,6 +12,7 @@ from engine.onboard.survey import Survey, survey
 from engine.templates import templates_in
 from engine.tomlfile import parse_toml
 from engine.workload.blocks import check_source, decode
+from engine.workload.build import SOURCE_SUFFIXES
 from engine.workload.files import MANIFEST, inside
 from engine.workload.load import load_workload
 from engine.workload.marks import check_marks
@@ -59,7 +60,8 @@ def plan_workload(program: Path, root: Path | None, wishes: Wishes) -> Plan:
     root = root if root and program.is_relative_to(root) else program.parent
     parts = find_parts(program, root, wishes.folders)
     source, *others = map(decode, parts.files.values())
-    check_source(source, str(program), is_compiled=not wishes.evaluator)
+    is_compiled = not wishes.evaluator and program.suffix in SOURCE_SUFFIXES
+    check_source(source, str(program), is_compiled)
     check_marks(source, str(program))
     found = survey(source, "\n".join(others))
     _check_kind(program, found, wishes)

@@ -27,7 +27,7 @@ _REFUSED_FLAGS = {
     r"-I|--?isystem|--include-path": "name the folder in `include`",
     r"-L|--library-path": "name the folder in `library_folders`",
     r"--?(arch|gencode|code|gpu-|generate-code)": "the architecture is the card's, or --arch",
-    r"--?std\b(?!=c\+\+20$)": "everything is built as C++20, which NCCL's device API and cuco.h need",
+    r"--?std\b(?!=c\+\+20$)": "everything is built as C++20, which cuco.h needs",
     r"--?cudart": "the harness and a candidate must share one CUDA runtime",
     r"--?default-stream|-DCUDA_API_PER_THREAD": _PER_THREAD_STREAM,
     r"--?(rdc|relocatable|dlink|dlto)": "device code is not linked; share it through a header",
