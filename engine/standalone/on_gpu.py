@@ -3,15 +3,17 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from engine.config import MeasureSettings
 from engine.emulate.race import Layout
+from engine.emulate.run import MOST_RANKS
 from engine.errors import MachineError
 from engine.evaluate.build import Builder
 from engine.evaluate.placing import Placing
 from engine.evaluate.pool import holding
-from engine.evaluate.results import Finding, MeasurementKey, Outcome, RejectedError
+from engine.evaluate.results import Finding, MeasurementKey, Outcome, RejectedError, Timing
 from engine.evaluate.statistics import measurement
 from engine.evaluate.toolchain import find_toolchain
 from engine.standalone import printed
@@ -23,6 +25,7 @@ from engine.standalone.printed import Printed
 from engine.standalone.ranks import NotStartedError, Ranks
 from engine.workload.load import Workload
 
+_FEWEST = 6  # runs whose range is a 95% interval for the median
 _PATIENCE = 3  # times the seed's longest run, before the time-out starts
 
 
@@ -40,6 +43,7 @@ class GpuProgram(SelfJudged):
         target, hardware = choose_cards(placing, self._toolchain.nccl)
         label = "self-reported (shared GPU)" if target.shared else "self-reported"
         self.target, self._cache = target, cache()
+        self._cache.mkdir(parents=True, exist_ok=True)
         self.key = MeasurementKey(
             hardware, str(self._toolchain), target.name, None, target.ranks, {}, label
         )
@@ -128,7 +132,7 @@ class GpuProgram(SelfJudged):
         if not self._emulation.excuse:
             output = self._emulation.trace(broken, broken.seed).output
             passes = printed.read_verdicts(output, "it", output)
-            if passes < sum(bool(each.passes) for each in self._seed_prints[:8]):
+            if passes < sum(bool(each.passes) for each in self._seed_prints[:MOST_RANKS]):
                 raise printed.missing(printed.PASS_LINE, output)
             return
         program = self._built(broken, broken.seed)
@@ -174,4 +178,7 @@ def _outcome(own: list[float | None], baseline: list[float | None], log: str) ->
     if not (all(own) and all(baseline)):
         return Outcome(log=log)
     times = [list(filter(None, each)) for each in (own, baseline)]
-    return Outcome(measurements=[measurement(*times)], log=log)
+    measured = measurement(*times)
+    if len(own) < _FEWEST:
+        measured = replace(measured, timing=Timing(*[measured.time.ms] * 3))
+    return Outcome(measurements=[measured], log=log)
