@@ -151,7 +151,8 @@ def _result(now: Snapshot, is_wide: bool) -> Text:
 def _targets(now: Snapshot) -> Iterator[Text]:
     """Neither the timing label nor the want of a sandbox is ever left out."""
     key = now.progress.key
-    label = one_line(key.timing, theme.GREEN if key.timing.startswith("measured") else theme.ORANGE)
+    is_own_word = "self-reported" in key.timing
+    label = one_line(key.timing, theme.ORANGE if key.is_modelled or is_own_word else theme.GREEN)
     short = f"{key.target} {key.link}" if key.link else key.target
     is_bare = bool(now.progress.unsandboxed)
     bare = Text.assemble(("not sandboxed" * is_bare, theme.ORANGE), (" · " * is_bare, theme.MUTED))
@@ -159,5 +160,5 @@ def _targets(now: Snapshot) -> Iterator[Text]:
     ranked = short if key.is_scored else f"{short}, {key.ranks} ranks"
     for place in (*in_full, ranked, short, key.link or short):
         yield Text.assemble(bare, one_line(f"{place} · ", theme.MUTED), label)
-    if is_bare or "self-reported" in key.timing:
+    if is_bare or is_own_word:
         yield bare + label
