@@ -16,9 +16,9 @@ from engine.evaluate.gpus import find_gpus, has_gpu
 from engine.evaluate.placing import Placing
 from engine.evaluate.target import choose_target
 from engine.evaluate.toolchain import find_toolchain
+from engine.ranks.hosts import Hosts
 from engine.standalone.choose import open_standalone
 from engine.standalone.judged import SelfJudged
-from engine.ranks.hosts import Hosts
 from engine.workload.load import Workload
 
 AnyCascade = Cascade | EmulatedCascade | SelfJudged
