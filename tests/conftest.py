@@ -53,7 +53,9 @@ def moe():
 def build_cache(tmp_path_factory):
     """One for the whole run, shared by pytest-xdist's processes."""
     base = tmp_path_factory.getbasetemp()
-    return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "builds"
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "builds"
+    folder.mkdir(exist_ok=True)
+    return folder
 
 
 @pytest.fixture
