@@ -8,7 +8,7 @@ import pynvml
 import pytest
 
 from engine.config import MeasureSettings
-from engine.errors import BusyError
+from engine.errors import BusyError, SetbackError
 from engine.evaluate import gpus, network, occupancy
 from engine.evaluate.occupancy import Load, Occupancy
 from engine.evaluate.pool import holding
@@ -132,6 +132,23 @@ def test_a_busy_card_pauses_the_session_and_blames_no_candidate(
     assert "80% busy" in status()["reason"]
     cuco("resume")
     assert [each["status"] for each in listed()] == ["verified"] * 3
+
+
+@pytest.mark.parametrize(("hangs", "code"), [(2, 0), (3, 3)])
+def test_a_hung_reference_gets_new_workers_and_three_tries(
+    hangs, code, repo, cuco, table, listed, monkeypatch
+):
+    real, left = TableCascade.evaluate, [SetbackError("the reference hung", "Wait.")] * hangs
+
+    def evaluate(self, *arguments):
+        if left:
+            raise left.pop()
+        return real(self, *arguments)
+
+    monkeypatch.setattr(TableCascade, "evaluate", evaluate)
+    cuco("run", "moe", "--candidates", "2", code=code)
+    assert len(table) == 1 + 3  # the first only describes the machine, for the new session
+    assert listed()[1]["status"] == ("queued" if code else "verified")
 
 
 @pytest.mark.gpu

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from engine.config import MeasureSettings
-from engine.errors import InputError, MachineError
+from engine.errors import InputError, MachineError, SetbackError
 from engine.evaluate import judge
 from engine.evaluate.cascade import Cascade
 from engine.evaluate.checks import SeedError
@@ -212,6 +212,17 @@ def test_a_card_that_fails_later_is_not_blamed_on_the_candidate(tmp_path):
         cascade._reference.process.kill()
         with pytest.raises(MachineError, match="had been running correctly"):
             cascade.evaluate("crash")
+
+
+def test_a_reference_that_hangs_is_a_setback_and_no_candidates_fault(tmp_path, monkeypatch):
+    def hang(*_):
+        raise RejectedError(Finding("hang", "stuck"))
+
+    with make_cascade(tmp_path) as cascade:
+        cascade.adopt_seed()
+        monkeypatch.setattr(cascade._reference, "run", hang)
+        with pytest.raises(SetbackError, match="had been running correctly"):
+            cascade.evaluate("honest")
 
 
 @pytest.mark.parametrize(

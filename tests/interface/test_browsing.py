@@ -7,7 +7,7 @@ import pytest
 
 from cuco_tui.screens.chart import best_so_far, search_time
 from cuco_tui.widgets import code
-from tests.conftest import ROOT
+from tests.conftest import ROOT, git
 
 
 @pytest.fixture
@@ -187,6 +187,23 @@ async def test_the_start_screen(cuco, pace, attached, status):
         await person.sees("moe-1", "3 to approve")
     assert "tokens=512" in cuco("status").stdout
     assert (status()["review"], status()["budget"]["candidates"]) == ("directives", 5)
+
+
+async def test_the_start_screen_asks_about_a_tracked_workload(cuco, repo, pace, attached):
+    cuco("init", "moe")
+    with (repo / "workloads/moe/workload.toml").open("a") as manifest:
+        manifest.write('[environment]\nNCCL_DEBUG = "[/warn]"\n')
+    git("add", ".")
+    async with attached((80, 24)) as person:
+        await person.answer("moe")
+        await person.sees("Trust these settings?", '"NCCL_DEBUG": "[/warn]"')
+        await person.press("enter", "escape")
+        await person.sees("New session in my repo")
+        assert not (repo / ".cuco/sessions").exists()
+        await person.press("enter")
+        await person.sees("Trust these settings?")
+        await person.press("y")
+        await person.sees("moe-1")
 
 
 async def test_switching_sessions(finished, attached, cuco):
