@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from engine.errors import InputError
 from engine.workload.markers import MARKER, check_markers
 
-_PAIRING = "Close every EVOLVE-BLOCK-START with one EVOLVE-BLOCK-END; blocks do not nest."
-
 
 @dataclass(frozen=True)
 class Block:
@@ -37,16 +35,25 @@ def find_blocks(source: str, file: str = "the source") -> list[Block]:
     for marker in MARKER.finditer(source):
         if (marker[1] == "START") == (opened is not None):
             check_markers(source, file)  # a mistyped one is the likelier cause
-            line = line_at(source, marker.start())
-            raise InputError(f"{file}:{line}: unexpected EVOLVE-BLOCK-{marker[1]}", _PAIRING)
+            cause = f"{file}:{line_at(source, marker.start())}: unexpected EVOLVE-BLOCK-{marker[1]}"
+            if opened:
+                cause += f"; the block from line {line_at(source, opened.start())} is still open"
+            raise InputError(cause, _pairing(marker, "above"))
         if opened:
             blocks.append(Block(opened[2], opened.end(), marker.start()))
         opened = None if opened else marker
     if opened:
         check_markers(source, file)
         line = line_at(source, opened.start())
-        raise InputError(f"{file}:{line}: this EVOLVE-BLOCK-START is never closed", _PAIRING)
+        cause = f"{file}:{line}: this EVOLVE-BLOCK-START is never closed"
+        raise InputError(cause, _pairing(opened, "below"))
     return blocks
+
+
+def _pairing(marker: re.Match[str], where: str) -> str:
+    comment = "#" if marker[0].lstrip().startswith("#") else "//"
+    missing = "END" if marker[1] == "START" else "START"
+    return f"Write `{comment} EVOLVE-BLOCK-{missing}` on a line {where} this marker, or remove it."
 
 
 def check_source(source: str, file: str, is_compiled: bool = False) -> None:

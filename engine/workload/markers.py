@@ -5,12 +5,15 @@ import re
 
 from engine.errors import InputError
 
+_SPACE = r" \t\f\xa0\ufeff"
+_OPENING = rf"(?://|/\*|#)[{_SPACE}#/*!<>=~+-]*"  # with the ruling of a banner
 MARKER = re.compile(
-    r"^[ \t\ufeff]*(?://|/\*|#)[ \t#/*]*EVOLVE-BLOCK-(START|END)\b[ \t]*(\w*).*\n?", re.MULTILINE
+    rf"^[{_SPACE}]*{_OPENING}EVOLVE-BLOCK-(START|END)\b[{_SPACE}:]*(\w*).*\n?", re.MULTILINE
 )
 
 _MEANINGS = {"START": "START", "BEGIN": "START", "END": "END", "STOP": "END"}
 _STEM = "EVOLVEBLOCK"
+_IN_CAPITALS = re.compile(rf"{_OPENING}(?:pragma +)?EVOLVE.BLOCK.({'|'.join(_MEANINGS)})\b")
 _COMMENT = re.compile(r"(?://|/\*|#).*")
 _WORTH_A_LOOK = re.compile(
     r"^.*(?:evol|olve|bloc.{0,2}(?:start|end)).*", re.IGNORECASE | re.MULTILINE
@@ -49,6 +52,8 @@ def _meaning(line: str) -> str | None:
     if not comment and re.search(r"[;(){}=\"'.,]", line):  # code, or a sentence
         return None
     text = comment[0] if comment else line
+    if plain := _IN_CAPITALS.match(text):  # however much follows
+        return _MEANINGS[plain[1]]
     words = [each.upper() for each in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text)]
     for count in (n for n in (2, 3) if n <= len(words) <= n + 2):
         first, *between, last = words[:count]

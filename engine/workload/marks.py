@@ -10,11 +10,19 @@ from engine.workload.blocks import find_blocks, line_at
 
 _INTEGER = r"-?(?:0|[1-9][0-9]{0,17})"  # C reads a leading zero as octal
 _OPENING = r"^(?P<code>.*?)(?://|/\*|#)[ \t#/*]*"
-_MARKED_LINE = re.compile(rf"{_OPENING}cuco:[ \t]*tune\b:?(?P<options>.*)", re.MULTILINE | re.I)
-_WORDS_THEN_NUMBER = re.compile(rf"{_OPENING}(?P<words>[a-z][a-z \t:=_-]{{1,14}})\d", re.M | re.I)
+_MARKED_LINE = re.compile(
+    r"^(?>(?P<code>.*?)(?://|/\*|#(?![ \t]*define\b)))"
+    r"(?P<remark>.*?)\bcuco:[ \t\xa0]*tune\b:?(?P<options>.*)",
+    re.MULTILINE | re.IGNORECASE,
+)
+_WORDS_THEN_NUMBER = re.compile(
+    rf"{_OPENING}(?P<words>[a-z][a-z \t:=_-]{{1,14}})\[?\d", re.M | re.I
+)
 _VALUE = rf"(?P<value>{_INTEGER})[uUlL]*"
 _DECLARATIONS = (
-    re.compile(rf"[\w:\s]*\bconst(?:expr)?\s[\w:\s]*?\b(?P<name>\w+)\s*=\s*{_VALUE}\s*;\s*"),
+    re.compile(
+        rf"[\w:\s]*\bconst(?:expr)?\s[\w:\s]*?\b(?P<name>\w+)\s*[={{]\s*{_VALUE}[\s}}]*;\s*"
+    ),
     re.compile(rf"\s*#\s*define\s+(?P<name>\w+)\s+\(?{_VALUE}\)?\s*"),
     re.compile(rf"\s*(?P<name>\w+)\s*(?::\s*int\s*)?=\s*{_VALUE}\s*"),  # in a Python source
 )
@@ -68,7 +76,7 @@ def check_searched(source: str, searched: str, file: str) -> None:
 def _read_all(source: str, spans: list[tuple[int, int]]) -> Iterator[Mark | _Malformed]:
     names = set()
     for line in (line for span in spans for line in _MARKED_LINE.finditer(source, *span)):
-        if _COMMENTED_OUT.match(line["code"]):
+        if _COMMENTED_OUT.match(line["code"]) or _is_prose(line):
             continue
         mark = _read(line)
         if isinstance(mark, Mark) and mark.name in names:
@@ -76,6 +84,12 @@ def _read_all(source: str, spans: list[tuple[int, int]]) -> Iterator[Mark | _Mal
         if isinstance(mark, Mark):
             names.add(mark.name)
         yield mark
+
+
+def _is_prose(line: re.Match[str]) -> bool:
+    """A remark may come before a mark, but then code must come before it, and numbers after."""
+    is_like_a_mark = line["code"].strip() and line["options"].strip()[:1] in set("-0123456789")
+    return bool(re.search(r"\w", line["remark"])) and not is_like_a_mark
 
 
 def _read(line: re.Match[str]) -> Mark | _Malformed:
