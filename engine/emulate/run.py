@@ -113,7 +113,7 @@ def _read_report(program: Program, trial: Trial, box: Box, code: int | None, out
     except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
         message = f"the emulator's report was garbled: {error!r}"
         raise RejectedError(Finding("protocol", message)) from None
-    findings = [_naming_libraries(finding, program.unlinked) for finding in findings]
+    findings = [_naming_what_is_missing(finding, program) for finding in findings]
     if code is None:
         findings.append(Finding("hang", "it waits for something outside the program"))
     elif not entries or "ended" not in entries[-1]:
@@ -121,14 +121,20 @@ def _read_report(program: Program, trial: Trial, box: Box, code: int | None, out
     return Report(findings, output, inputs, outputs, trace)
 
 
-def _naming_libraries(finding: Finding, unlinked: Sequence[str]) -> Finding:
-    missing = re.search(r"cannot be loaded: .*undefined symbol: (\S+)", finding.message)
-    if not (missing and unlinked):
+def _naming_what_is_missing(finding: Finding, program: Program) -> Finding:
+    missing = re.search(r"cannot be loaded: .*undefined symbol: (\w+)", finding.message)
+    if not missing:
         return finding
-    libraries = ", ".join(f"lib{name}" for name in unlinked)
-    return replace(
-        finding, message=f"it calls {missing[1]}, and the emulator cannot link {libraries}"
+    name = program.toolkit.inspect(["c++filt", missing[1]], program.library).strip()
+    if libraries := ", ".join(f"lib{each}" for each in program.unlinked):
+        return replace(
+            finding, message=f"it calls {name}, and the emulator cannot link {libraries}"
+        )
+    message = (
+        f"it uses {name}, which neither its sources nor the emulator define; if it is your own, "
+        "name its file in `sources` under [build]"
     )
+    return replace(finding, message=message)
 
 
 def _command(program: Program, trial: Trial, limits: Limits) -> list[str | Path]:

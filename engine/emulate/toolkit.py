@@ -39,6 +39,8 @@ PROGRAM_FLAGS = (
     *("-D__CUDACC__", "-D__NVCC__", "-D__CUDA_ARCH__=900", "-D__CUDA_ARCH_LIST__=900"),
     *("-D__CUDACC_VER_MAJOR__=13", "-D__CUDACC_VER_MINOR__=0", "-D__CUDACC_VER_BUILD__=0"),
     *("-D__CUDACC_EXTENDED_LAMBDA__", "-D__CUDACC_RELAXED_CONSTEXPR__"),
+    # --wrap cannot catch this one: libgcc has a __wrap_pthread_create of its own, for split stacks.
+    "-Dpthread_create=cuco_start_thread",
     *(f"-isystem{folder}" for folder in HEADERS),
 )
 _RUNTIME_FLAGS = ("-std=c++20", "-pipe", "-w", *(f"-I{folder}" for folder in (RUNTIME, *HEADERS)))

@@ -143,7 +143,7 @@ def start_of(expr: Expr, before: int, depth: int = 0) -> Event | None:
     expr = expr.bare()
     result = expr.frame.results.get(expr.node)
     if isinstance(result, Event) and result.kind is Kind.ALLOCATE:
-        return result
+        return None if result["pointer"] else result  # cudaMalloc's result is only a status
     inner: Expr | Event | None = _viewed(expr) if syntax.last_name(expr.node) == "data" else None
     if isinstance(result, Frame) and result.is_certain and len(result.returns) == 1:
         inner = result.returns[0].value

@@ -14,6 +14,8 @@ from engine.workload.blocks import decode, encode, find_blocks
 
 _COLUMNS = 100
 
+_MAKE_ROOM = "add one, or remove all markers and let `cuco init FILE --mark` place them"
+
 
 class Edits:
     """Offsets are in bytes, as the syntax tree's are."""
@@ -95,7 +97,9 @@ class Edits:
             if start <= first and not any(a < start < b for a, b in spanning)
         ]
         if not free:
-            raise NoRuleError("the evolve blocks leave no room at file scope for helpers")
+            raise NoRuleError(
+                f"the evolve blocks leave no room at file scope for helpers ({_MAKE_ROOM})"
+            )
         is_own, at = max(free)
         self._changes[at, at] = text + ("" if is_own else "\n") + self._changes.get((at, at), "")
         return at
@@ -103,7 +107,7 @@ class Edits:
     def _change(self, start: int, end: int, text: str, what: str) -> None:
         if not self._fits(start, end):
             line = self._data.count(b"\n", 0, start) + 1
-            raise NoRuleError(f"the evolve blocks leave no room for {what}", line)
+            raise NoRuleError(f"the evolve blocks leave no room for {what} ({_MAKE_ROOM})", line)
         earlier = self._changes.get((start, end), text)
         self._changes[start, end] = text if earlier == text else earlier + text
 

@@ -127,7 +127,9 @@ const char* __wrap_getenv(const char* name) {
 }
 
 void __wrap_fork() { CUCO_ENTER(), unsupported("fork"); }
-void __wrap_pthread_create() { CUCO_ENTER(), unsupported("a second host thread"); }
+
+// Programs are compiled with this name for pthread_create.
+void cuco_start_thread() { CUCO_ENTER(), unsupported("a second host thread"); }
 
 // How std::thread starts one.
 void __wrap__ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE() {
