@@ -148,24 +148,20 @@ def _judging(file: Path) -> Iterator[_Result]:
 
 def _check(request: _Request) -> _Result:
     from engine.session.project import Project
-    from engine.tomlfile import read_bytes
-    from engine.workload.bare import PROGRAM_SUFFIXES, given_by_flags
-    from engine.workload.load import MANIFEST, load_workload
+    from engine.workload.bare import given_by_flags
+    from engine.workload.load import MANIFEST, load_workload, manifest_of
 
     path, project = Path(request.workload), Project.find_if_any()
-    is_program = path.suffix in PROGRAM_SUFFIXES and not path.is_dir() and not request.evaluator
-    if is_program and b"CUCO_WORKLOAD" in read_bytes(path):
-        raise InputError(
-            f"{path} is a workload's source, and has no main function",
-            f"Name the workload first, as in `cuco check moe {path}`.",
-        )
+    is_program = not request.evaluator and _has_own_main(path)
     program = request.macros, request.folders, request.arguments
     given = given_by_flags(*program, request.evaluator, request.python)
     root, is_searched = project.root if project else None, request.file is not None
     try:
         loaded = load_workload(request.workload, root, given, is_searched)
     except InputError as error:
-        if not (is_program and request.is_plain) or path.with_name(MANIFEST).is_file():
+        if not (is_program and request.is_plain):
+            raise
+        if path.with_name(MANIFEST).is_file() or manifest_of(path):
             raise
         return _check_in_place(request, path, error.cause)
     if (
@@ -179,6 +175,22 @@ def _check(request: _Request) -> _Result:
     if request.build_only and loaded.spec.evaluator:
         raise click.UsageError("The evaluator does the building, so --build-only cannot apply.")
     return _check_workload(request, loaded.with_shape(request.shape), project)
+
+
+def _has_own_main(path: Path) -> bool:
+    from engine.workload.bare import PROGRAM_SUFFIXES, is_harnessed
+    from engine.workload.load import manifest_of
+
+    if path.suffix not in PROGRAM_SUFFIXES or path.is_dir():
+        return False
+    if not is_harnessed(path):
+        return True
+    if manifest_of(path):
+        return False
+    raise InputError(
+        f"{path} is a workload's source, and has no main function",
+        f"Name the workload first, as in `cuco check moe {path}`. Or make it one with `cuco init`.",
+    )
 
 
 def _check_in_place(request: _Request, path: Path, why: str) -> _Result:

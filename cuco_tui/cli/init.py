@@ -109,10 +109,8 @@ def _steps(plan: "Plan", name: str) -> Iterator[str]:
     found, spec = plan.found, plan.spec
     if plan.parts.unfound and not spec.evaluator:
         yield f"Add the folder of {', '.join(plan.parts.unfound)} to `include`; it was not found."
-    if spec.kind == "standalone" and not found.prints_verdict:
-        yield "Make it check its result, and print `Verification: PASS` or `Verification: FAIL`."
-    if spec.kind == "standalone" and not found.prints_time:
-        yield "Make it print `Time: X ms`, for the part that should get faster."
+    if spec.kind == "standalone":
+        yield from _to_be_run_as_it_is(plan)
     if spec.shape:
         yield f"Set {', '.join(spec.shape)} under [shape]; the numbers there are placeholders."
     if not found.blocks and spec.evaluator:
@@ -126,6 +124,18 @@ def _steps(plan: "Plan", name: str) -> Iterator[str]:
     yield from _commands(folder if folder[0] in "./" else f"./{folder}", "runs it once")
     if not spec.evaluator:
         yield "For overlap without a model, describe it as stages: see docs/your-program.md."
+
+
+def _to_be_run_as_it_is(plan: "Plan") -> Iterator[str]:
+    found, defined = plan.found, (each.partition("=")[0] for each in plan.spec.build.defines)
+    if found.mpi_macro and found.mpi_macro not in defined:
+        yield f'Add "{found.mpi_macro}" to `defines`; without it, the program does not start MPI.'
+    if found.drives_many_gpus:
+        yield "Give each GPU a process: start MPI, and use ncclCommInitRank for ncclCommInitAll."
+    if not found.prints_verdict:
+        yield "Make it check its result, and print `Verification: PASS` or `Verification: FAIL`."
+    if not found.prints_time:
+        yield "Make it print `Time: X ms`, for the part that should get faster."
 
 
 def _commands(workload: str, checking: str) -> list[str]:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^/">\n\0][^">\n\0]*)[">]', re.MULTILINE)
+from engine.workload.files import includes_of
+
 _CODE = re.compile(r"\.(h|hh|hpp|hxx|cuh|inc|inl|ipp|tpp|tcc|def|c|cc|cpp|cxx|cu)$", re.IGNORECASE)
 
 
@@ -22,7 +23,7 @@ def reached_from(source: Path, folders: Sequence[Path]) -> list[Path]:
             continue
         read.add(place)
         with suppress(OSError):
-            for name in map(os.fsdecode, _INCLUDE.findall(path.read_bytes())):
+            for name in (name for name, _ in includes_of(path.read_bytes()) if name[0] != "/"):
                 found += filter(_is_code, (each / name for each in (path.parent, *folders)))
     return list(dict.fromkeys(found))
 

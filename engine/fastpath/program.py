@@ -6,7 +6,7 @@ from pathlib import Path
 from engine.errors import InputError
 from engine.tomlfile import read_bytes
 from engine.workload.blocks import check_source, decode
-from engine.workload.load import MANIFEST, is_named_source, load_workload
+from engine.workload.load import MANIFEST, load_workload, manifest_of
 
 
 @dataclass(frozen=True)
@@ -25,4 +25,4 @@ def read_program(name: str, root: Path | None) -> Program:
     if b"\0" in data:
         raise InputError(f"{path} is not text", "Name a CUDA source file, or a workload.")
     check_source(decode(data), str(path))
-    return Program(path, decode(data), path.with_name(MANIFEST) if is_named_source(path) else None)
+    return Program(path, decode(data), manifest_of(path))

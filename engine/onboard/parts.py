@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from engine.emulate.toolkit import HEADERS
+from engine.onboard.linking import definer_of, is_program, undefined_in
 from engine.tomlfile import read_bytes
 from engine.workload.build import SOURCE_SUFFIXES
 from engine.workload.files import includes_of
@@ -25,7 +26,6 @@ _LIBRARIES = {
 }
 _VENDORS_HEADER = re.compile(r"cuda|nccl|nv|curand|cub/|thrust/|omp\.h|cooperative_groups")
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".cuh")
-_MAIN = re.compile(rb"\b(?:int|auto)\s+main\s*\(|^[ \t]*CUCO_WORKLOAD\b", re.MULTILINE)
 _MOST_FILES = 50_000  # outside a repository, the folder may be a whole home
 
 
@@ -47,18 +47,22 @@ def find_parts(program: Path, root: Path, include: Sequence[Path]) -> Parts:
     parts = Parts(include=list(include))
     tree = list(islice(_files_under(root), _MOST_FILES))
     _add(parts, program, root, tree)
-    for header in (path for path in _growing(parts) if path.suffix in _HEADER_SUFFIXES):
-        if (source := _implementation(header, tree)) and source not in parts.files:
-            parts.sources.append(source)
-            _add(parts, source, root, tree)
+    sources = [path for path in tree if path.suffix in SOURCE_SUFFIXES]
+    while source := next(_needed(parts, program, sources), None):
+        parts.sources.append(source)
+        _add(parts, source, root, tree)
     return parts
 
 
-def _growing(parts: Parts) -> Iterator[Path]:
-    done = 0
-    while done < len(parts.files):
-        yield list(parts.files)[done]
-        done += 1
+def _needed(parts: Parts, program: Path, sources: list[Path]) -> Iterator[Path]:
+    """Sources that are no part of it yet: those named as a header is, and then those that define
+    what it calls."""
+    headers = (path for path in parts.files if path.suffix in _HEADER_SUFFIXES)
+    named = (_implementation(header, sources) for header in headers)
+    yield from (path for path in named if path and path not in parts.files)
+    others = [path for path in sources if path not in parts.files]
+    names = undefined_in(parts.files.values())
+    yield from filter(None, (definer_of(name, program, others) for name in names))
 
 
 def _add(parts: Parts, path: Path, root: Path, tree: list[Path]) -> None:
@@ -100,11 +104,11 @@ def _is_systems(header: str) -> bool:
     return is_there or "." not in header or bool(_VENDORS_HEADER.match(header))
 
 
-def _implementation(header: Path, tree: list[Path]) -> Path | None:
+def _implementation(header: Path, sources: list[Path]) -> Path | None:
     """The one source of the same name, unless that is a program itself."""
-    alike = [each for each in tree if each.stem == header.stem and each.suffix in SOURCE_SUFFIXES]
+    alike = [each for each in sources if each.stem == header.stem]
     alike = [each for each in alike if each.parent == header.parent] or alike
-    return alike[0] if len(alike) == 1 and not _MAIN.search(read_bytes(alike[0])) else None
+    return alike[0] if len(alike) == 1 and not is_program(read_bytes(alike[0])) else None
 
 
 def _files_under(root: Path) -> Iterator[Path]:

@@ -7,11 +7,15 @@ from typing import NamedTuple
 
 from engine.fastpath.analyse import Analysis, analyse
 from engine.workload.blocks import find_blocks, line_at
+from engine.workload.comments import literals_of, without_comments
 from engine.workload.marks import find_marks
 from engine.workload.spec import MAX_RANKS
 
 _USUAL_RANKS = 2
-_COMMENT_OR_STRING = re.compile(r'//.*|/\*(?s:.*?)\*/|("(?:[^"\\\n]|\\.)*")')
+_MPI_UNDER_A_MACRO = re.compile(
+    r"#[ \t]*if(?:def\s+|\s+defined\W+)(\w+)\W*?$(?:(?!#[ \t]*e(?:l|ndif)).)*?\bMPI_Init",
+    re.MULTILINE | re.DOTALL,
+)
 _CONSTANT = re.compile(
     r"^[ \t]*(?:#[ \t]*define[ \t]+(\w+)[ \t]+\(?(\d+)\)?[ \t]*\r?$"
     r"|[\w: \t]*\bconst(?:expr)?\b[\w: \t]*?\b(\w+)[ \t]*=[ \t]*(\d+)[uUlL]*[ \t]*;)",
@@ -45,13 +49,15 @@ class Survey:
     shape: list[str]
     outputs: list[str]
     uses_openmp: bool
+    mpi_macro: str | None  # it starts MPI only if this is defined
+    drives_many_gpus: bool
 
 
 def survey(source: str, others: str) -> Survey:
     """`others` is the text of its headers and other sources."""
-    analysis, own = analyse(source), _without_comments(source)
-    code = f"{own}\n{_without_comments(others)}"
-    strings = "\n".join(filter(None, _COMMENT_OR_STRING.findall(code)))
+    analysis, own = analyse(source), without_comments(source)
+    code = f"{own}\n{without_comments(others)}"
+    strings = "\n".join(literals_of(code))
     knobs = [mark.name for mark in find_marks(source)]
     return Survey(
         analysis=analysis,
@@ -65,12 +71,14 @@ def survey(source: str, others: str) -> Survey:
         shape=list(dict.fromkeys(re.findall(r'\bshape\(\s*"([A-Za-z_]\w*)"', code))),
         outputs=list(dict.fromkeys(re.findall(r'\boutput<[^>]+>\(\s*"([\w-]+)"', code))),
         uses_openmp=bool(re.search(r"#\s*(pragma\s+omp|include\s*<omp\.h>)", code)),
+        mpi_macro=_mpi_macro(code),
+        drives_many_gpus="ncclCommInitAll" in code and "MPI_Init" not in code,
     )
 
 
-def _without_comments(text: str) -> str:
-    """Lines keep their numbers."""
-    return _COMMENT_OR_STRING.sub(lambda each: each[1] or "\n" * each[0].count("\n"), text)
+def _mpi_macro(code: str) -> str | None:
+    found = _MPI_UNDER_A_MACRO.search(code)
+    return found[1] if found and not re.search(rf"#\s*define\s+{found[1]}\b", code) else None
 
 
 def _constants(code: str) -> Iterator[Constant]:

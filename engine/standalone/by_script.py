@@ -31,7 +31,9 @@ _WITHHELD = re.compile(
     r"|(.*_)?((API)?KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_.*)?|TMPDIR|PWD",
     re.IGNORECASE,
 )
-_NO_MODULE = re.compile(r"No module named '([\w.]+)'")
+_NO_MODULE = r"No module named '([\w.]+)'"
+# A script may also mention an optional module that it did without, and then fail for another cause.
+_TRACEBACK = re.compile(rf"^ModuleNotFoundError: {_NO_MODULE}", re.MULTILINE)
 # The evaluator chooses the flags, ranks and arguments, so the emulator may have the wrong ones.
 _MAY_BE_OURS = ("exit", "crash", "misuse", "out-of-range", "deadlock")
 
@@ -76,7 +78,7 @@ class ScriptedFile(SelfJudged):
         try:
             return self._measure(self.workload.seed)
         except RejectedError as error:
-            if lacked := _NO_MODULE.search(f"{error}\n{error.log}"):
+            if lacked := re.search(_NO_MODULE, str(error)) or _TRACEBACK.search(error.log):
                 remedy = "Install it there, or name another Python with --python."
                 raise MachineError(f"{self._python} lacks {lacked[1]}", remedy, error.log) from None
             raise

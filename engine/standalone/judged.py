@@ -8,7 +8,9 @@ from engine.evaluate.results import Finding, Limit, MeasurementKey, Outcome, Rej
 from engine.evaluate.target import Target
 from engine.space.directive import Backend
 from engine.standalone.breaking import without_communication
-from engine.workload.load import Workload
+from engine.workload.blocks import decode
+from engine.workload.comments import without_comments
+from engine.workload.load import MANIFEST, Workload
 
 BLIND = "blind"
 _IS_BLIND = (
@@ -66,8 +68,10 @@ class SelfJudged(ABC):
     def measure_limit(self, compute: str, exchanges: Mapping[Backend, str]) -> Limit:
         raise RejectedError(Finding("unsupported", "a standalone program has no stages"))
 
-    def _must_print(self, words: bytes) -> bool:
-        return self.is_strict or any(words in data for data in self.workload.files.values())
+    def _owes_verdict(self) -> bool:
+        """A comment that speaks of one is no promise, and `cuco init` writes such a comment."""
+        sources = (decode(data) for name, data in self.workload.files.items() if name != MANIFEST)
+        return self.is_strict or any("Verification:" in without_comments(each) for each in sources)
 
     def _judge(self, source: str, work: Callable[[], Outcome]) -> Outcome:
         try:

@@ -43,7 +43,7 @@ class EmulatedProgram(SelfJudged):
         if source == self.workload.seed:
             # The ranks share one output here, so their verdicts are counted.
             self._passes = min(printed.read_verdicts(output, "it", output), self.target.ranks)
-            if not self._passes and self._must_print(b"Verification:"):
+            if not self._passes and self._owes_verdict():
                 raise printed.missing(printed.PASS_LINE, output)
         self._hold_to_seed(output)
         return []

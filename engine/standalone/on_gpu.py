@@ -108,7 +108,7 @@ class GpuProgram(SelfJudged):
             prints, log = self._ranks.run([seed, *self.workload.spec.arguments], self._seconds)
         except NotStartedError as error:
             raise error.for_the_machine() from None
-        if not any(each.passes for each in prints) and self._must_print(b"Verification:"):
+        if not any(each.passes for each in prints) and self._owes_verdict():
             raise printed.missing(printed.PASS_LINE, log)
         if not printed.slowest(prints) and self.is_strict:
             raise printed.missing(printed.TIME_LINE, log)

@@ -10,7 +10,10 @@ from typing import Any
 from engine.emulate.includes import reached_from
 from engine.errors import InputError
 from engine.tomlfile import read_bytes
+from engine.workload.blocks import decode
 from engine.workload.build import is_installed
+from engine.workload.comments import without_comments
+from engine.workload.files import includes_of
 
 Given = Mapping[str, Any]  # keys of workload.toml that the command line has set
 
@@ -60,7 +63,11 @@ def can_stand_alone(path: Path, given: Given) -> bool:
         return False
     if given.get("evaluator"):
         return True
-    return path.suffix in PROGRAM_SUFFIXES and b"CUCO_WORKLOAD" not in read_bytes(path)
+    return path.suffix in PROGRAM_SUFFIXES and not is_harnessed(path)
+
+
+def is_harnessed(path: Path) -> bool:
+    return "CUCO_WORKLOAD" in without_comments(decode(read_bytes(path)))
 
 
 def describe_bare(path: Path, root: Path | None, given: Given) -> tuple[Path, Given]:
@@ -70,11 +77,13 @@ def describe_bare(path: Path, root: Path | None, given: Given) -> tuple[Path, Gi
     homes = [path.parent, *([root] if root and path.is_relative_to(root) else [])]
     folders = list(map(Path, build.get("include", ())))
     own = [each for each in folders if any(map(each.is_relative_to, homes))]
-    parents = (os.path.normpath(each.parent) for each in reached_from(path, own))
+    reached = reached_from(path, own)
+    parents = (os.path.normpath(each.parent) for each in reached)
     folder = Path(os.path.commonpath([*parents, *own]))
     if folders:
         build["include"] = [_within(each, folder) if each in own else str(each) for each in folders]
-    if b"<cublas" in read_bytes(path):
+    headers = (name for each in reached for name, _ in includes_of(read_bytes(each)))
+    if any(name.startswith("cublas") for name in headers):
         build["libraries"] = ["cublas"]
     bare = {"kind": "standalone", "source": str(path.relative_to(folder))}
     return folder, {**bare, **given, **({"build": build} if build else {})}

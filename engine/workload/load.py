@@ -93,7 +93,7 @@ def load_workload(
 ) -> Workload:
     """A standalone source that is only to be run may have any markers."""
     path, given = Path(name), given or {}
-    is_bare = can_stand_alone(path, given) and not is_named_source(path)
+    is_bare = can_stand_alone(path, given) and not manifest_of(path)
     folder, given = describe_bare(path, root, given) if is_bare else (_locate(name, root), given)
     folder = folder.resolve()
     if not str(folder).isprintable():
@@ -150,11 +150,22 @@ def _spec_of(folder: Path, files: dict[str, bytes], given: Given) -> Spec:
         raise InputError(cause, "Correct that flag.") from None
 
 
-def is_named_source(path: Path) -> bool:
-    manifest = path.parent / MANIFEST
-    if not manifest.is_file():
-        return False
-    return path.resolve() == (path.parent / read_toml(manifest, Spec, _MANUAL).source).resolve()
+def manifest_of(path: Path) -> Path | None:
+    """The nearest in its repository that names it as the source. It lies further up where the
+    program's headers do."""
+    home = path.parent.resolve()
+    for folder in (home, *home.parents):
+        manifest = folder / MANIFEST
+        # A mistake in some other program's manifest should not stop this one.
+        if manifest.is_file() and (
+            folder == home or os.fsencode(path.name) in read_bytes(manifest)
+        ):
+            source = folder / read_toml(manifest, Spec, _MANUAL).source
+            if path.resolve() == source.resolve():
+                return manifest
+        if os.path.lexists(folder / ".git"):
+            break
+    return None
 
 
 def _locate(name: str, root: Path | None) -> Path:
@@ -173,19 +184,20 @@ def _locate(name: str, root: Path | None) -> Path:
     if not path.exists():
         remedy = f"{choices(name, bundled_names())} Or give the path of a workload's folder."
         raise InputError(f"there is no workload named '{name}'", remedy)
+    if path.is_file() and (manifest := manifest_of(path)):
+        return manifest.parent
     folder = path if path.is_dir() else path.parent
     if not (folder / MANIFEST).is_file():
         raise InputError(
             f"{folder.resolve()} has no {MANIFEST}",
-            f"Write one; see {_MANUAL}. Or name a file with --evaluator.",
+            "`cuco init FILE` writes one for a program. Or name a file with --evaluator.",
         )
     if path.is_file() and path.name != MANIFEST:
         source = read_toml(folder / MANIFEST, Spec, _MANUAL).source
-        if path.resolve() != (folder / source).resolve():
-            raise InputError(
-                f"{path} is not the source that {folder / MANIFEST} names ({source})",
-                f"Set `source` there, or judge the file with `cuco check {folder} {path}`.",
-            )
+        raise InputError(
+            f"{path} is not the source that {folder / MANIFEST} names ({source})",
+            f"Set `source` there, or judge the file with `cuco check {folder} {path}`.",
+        )
     return folder
 
 
