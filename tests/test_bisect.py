@@ -181,6 +181,7 @@ def _trial(value):
         ([9, *["unsupported"] * 5, "fail"], None, "failure", [2, 3, 4, 5, 6, 7]),
         (["fail", *["unsupported"] * 6], None, "failure", [1]),
         (["fail"] * 7, None, "failure", [1]),
+        ([9, 9, 9, {"score": 1}, 9, 2, 2], 5, "gain", [6]),
         ([{"score": each} for each in (-4, -4, 0, 0, 1, 1, 1)], None, "gain", [3]),
     ],
 )

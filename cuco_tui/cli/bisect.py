@@ -1,5 +1,6 @@
 """`cuco bisect`."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -25,13 +26,21 @@ if TYPE_CHECKING:
     metavar="X",
     help="Find where the time crosses this.  [default: halfway to ID's]",
 )
+@click.option(
+    "--min-score", type=float, metavar="X", help="Find where an evaluator's score crosses this."
+)
 @click.option("--build-only", is_flag=True, help="Only build, as against another NCCL_HOME.")
 @click.option("--arch", metavar="sm_90", help="With --build-only.  [default: the card's]")
 @options.program
 @options.session
 @options.as_json
 def bisect(
-    number: int | None, max_ms: float | None, session: str | None, as_json: bool, **flags: Any
+    number: int | None,
+    max_ms: float | None,
+    min_score: float | None,
+    session: str | None,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Bisect the lineage of ID, by default the champion, in a temporary worktree.
 
@@ -48,15 +57,26 @@ def bisect(
     if max_ms and flags["build_only"]:
         raise click.UsageError("--max-ms needs a run, so it cannot go with --build-only.")
     context, store = click.get_current_context(), options.open_store(session)
+    if min_score is not None:
+        _check_min_score(store, min_score, max_ms)
     line = lineage(store, passed_candidate(store, number))
     if (tip := line[-1]).commit is None:
         raise InputError(f"#{tip.id} has no commit", f"`cuco approve {tip.id}` gives it one.")
     with temporary_worktree(store.root, tip.commit) as tree:
         checker = Rechecker(store, tree.folder, _given(context, flags), by_time=bool(max_ms))
         bisection = Bisection(line, tree, checker.judge)
-        answer = bisection.run(max_ms)
+        answer = bisection.run(max_ms, min_score)
     (_print_json if as_json else _print_words)(store, answer, bisection.trials)
     context.exit(1 if len(answer.suspects) > 1 else 0)
+
+
+def _check_min_score(store: "Store", min_score: float, max_ms: float | None) -> None:
+    if not store.progress().key.is_scored:
+        raise click.UsageError("--min-score needs an evaluator. For a time, use --max-ms.")
+    if max_ms:
+        raise click.UsageError("Give --max-ms or --min-score, not both.")
+    if not math.isfinite(min_score):
+        raise click.UsageError("--min-score must be a finite number.")
 
 
 def _given(context: click.Context, flags: dict[str, Any]) -> dict[str, Any]:
@@ -104,12 +124,14 @@ def _print_words(store: "Store", answer: "Answer", trials: "dict[int, Trial]") -
     *unjudged, found = answer.suspects
     before, doubt = answer.before, ", ".join(f"#{each.id}" for each in unjudged)
 
+    is_loss = answer.kind == "slowdown" and not trials[found.id].timing
+
     def result(each: "Candidate") -> str:
         return f"#{each.id} {trials[each.id]}"
 
     output.print_fields(
         [
-            (str(answer.kind), f"#{found.id} {describe.title(found)}"),
+            ("loss" if is_loss else str(answer.kind), f"#{found.id} {describe.title(found)}"),
             ("found as", answer.words),
             ("or else", (doubt and f"{doubt}, which could not be judged") or None),
             ("commit", str(found.commit)[:12]),

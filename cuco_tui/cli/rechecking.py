@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from cuco_tui.cli import output
+from cuco_tui.relayed import relayed
 from engine.consent import grant, workload_claims
-from engine.errors import CucoError, InputError
 from engine.evaluate.results import Finding, Timing
 from engine.results.bisect import Trial
 from engine.results.lineage import summary
@@ -111,5 +111,5 @@ def _run(command: list[str]) -> dict[str, Any]:
     try:
         return dict(json.loads(printed))
     except ValueError:
-        kind = InputError if process.returncode == InputError.exit_code else CucoError
-        raise kind("`cuco check` gave no verdict", "Mend what it reports.", errors) from None
+        remedy = "`cuco check` judges each commit, and cannot until that is mended."
+        raise relayed(process.returncode, errors, remedy) from None

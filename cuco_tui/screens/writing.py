@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
+from cuco_tui.relayed import relayed
 from cuco_tui.screens.errands import COMMAND
-from engine.errors import CucoError
 
 
 async def write(command: str, number: int, session: str, root: Path) -> str:
@@ -21,6 +21,5 @@ async def write(command: str, number: int, session: str, root: Path) -> str:
         with suppress(ProcessLookupError):  # only if the interface closes first is it still there
             process.terminate()
     if process.returncode:
-        lines = errors.rpartition("error: ")[2].strip().splitlines() or ["it ended early"]
-        raise CucoError(lines[0], lines[-1] if len(lines) > 1 else "")
+        raise relayed(process.returncode, errors, f"Run `cuco {command} {number}` to see why.")
     return said.strip()

@@ -1,4 +1,4 @@
-"""Finds the mutation at which a candidate's lineage begins to fail, or crosses a time."""
+"""Finds the mutation at which a candidate's lineage begins to fail, or crosses a bound."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from engine.errors import InputError, MachineError
 from engine.evaluate.results import Finding, Timing
+from engine.results.facts import overlap
 from engine.results.worktree import Worktree
 from engine.session.records import Candidate
 
@@ -48,7 +49,7 @@ class Trial:
 
     def __str__(self) -> str:
         if self.cost is not None:
-            return f"{self.verdict}, {self.timing or f'score {self.score:g}'}, {self.label}"
+            return f"{self.verdict}, {self.timing or f'score {self.score:.8g}'}, {self.label}"
         return f"{self.verdict} ({self.findings[0].kind})" if self.fails else self.verdict
 
 
@@ -70,7 +71,7 @@ class Bisection:
         self._line, self._tree, self._judge = line, tree, judge
         self.trials: dict[int, Trial] = {}  # by id, in the order in which they ran
 
-    def run(self, max_ms: float | None) -> Answer:
+    def run(self, max_ms: float | None, min_score: float | None = None) -> Answer:
         """A failure is looked for first, since a wrong program's time means nothing."""
         tip = self._line[-1]
         last = self._try(tip)
@@ -80,7 +81,11 @@ class Bisection:
             return self._failure()
         if last.cost is None:
             return Answer(None, f"#{tip.id} passes, and has no time to compare")
-        return self._crossing(max_ms)
+        if max_ms and not last.timing:
+            raise InputError(
+                "--max-ms needs times, and the evaluator gives only scores", "Use --min-score."
+            )
+        return self._crossing(max_ms if min_score is None else -min_score, bool(last.timing))
 
     def _when_the_tip_cannot_be_judged(self, trial: Trial) -> Answer:
         """No candidate can be, if the seed fails."""
@@ -98,27 +103,31 @@ class Bisection:
         suspects, before = self._bisect(0, lambda trial: trial.fails)
         return Answer("failure", "the first to fail", suspects, before)
 
-    def _crossing(self, max_ms: float | None) -> Answer:
-        """It starts at the first that has a time: on a slow link the seed has none."""
-        start = next(n for n, each in enumerate(self._line) if self._try(each).cost is not None)
+    def _crossing(self, given: float | None, has_time: bool) -> Answer:
+        """It starts at the first that has a cost: on a slow link the seed has none."""
+
+        def cost(trial: Trial) -> float | None:
+            """An evaluator may give a time for only some, and a score is no match for one."""
+            return trial.cost if bool(trial.timing) == has_time else None
+
+        start = next(n for n, each in enumerate(self._line) if cost(self._try(each)) is not None)
         base, tip = self._line[start], self._line[-1]
         first, last = self._try(base), self._try(tip)
         assert first.cost is not None and last.cost is not None
-        if max_ms and not last.timing:
-            raise InputError(
-                "--max-ms needs times, and the evaluator gives only scores", "Drop it."
-            )
-        if base is tip or (max_ms is None and _are_alike(first, last)):
+        if base is tip:
+            role = "the first that has a time" if start else "the seed"
+            return Answer(None, f"#{tip.id} passes, and is {role}")
+        if given is None and _are_alike(first, last):
             return Answer(None, f"#{tip.id} passes, and does no better than #{base.id}")
-        bound = max_ms or (first.cost + last.cost) / 2
+        bound = (first.cost + last.cost) / 2 if given is None else given
         is_gain = last.cost <= bound
-        where = _side(bound, is_gain, has_time=bool(last.timing))
+        where = _side(bound, is_gain, has_time)
         if (first.cost <= bound) == is_gain:
             return Answer(None, f"#{base.id} and #{tip.id} both pass, and both are {where}")
         suspects, before = self._bisect(
-            start, lambda trial: None if trial.cost is None else (trial.cost <= bound) == is_gain
+            start, lambda trial: None if (own := cost(trial)) is None else (own <= bound) == is_gain
         )
-        halfway = "" if max_ms else f", which is halfway from #{base.id} to #{tip.id}"
+        halfway = f", which is halfway from #{base.id} to #{tip.id}" if given is None else ""
         kind: Kind = "gain" if is_gain else "slowdown"
         return Answer(kind, f"the first {where}{halfway}", suspects, before)
 
@@ -139,11 +148,11 @@ class Bisection:
 
 def _are_alike(one: Trial, other: Trial) -> bool:
     if one.timing and other.timing:
-        return one.timing.low <= other.timing.high and other.timing.low <= one.timing.high
+        return overlap(one.timing, other.timing)
     return one.cost == other.cost
 
 
 def _side(bound: float, is_better: bool, has_time: bool) -> str:
     if has_time:
         return f"{'within' if is_better else 'over'} {bound:.4g} ms"
-    return f"{'at or above' if is_better else 'below'} a score of {-bound:.4g}"
+    return f"{'at or above' if is_better else 'below'} a score of {0 - bound:.8g}"

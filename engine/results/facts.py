@@ -1,5 +1,6 @@
 """A candidate's result in a few lines, for whatever carries it away from the session."""
 
+from engine.evaluate.results import MeasurementKey, Timing
 from engine.propose.knobs import describe_tuning
 from engine.session import standings
 from engine.session.records import SEED_ID, Candidate, Origin, Status
@@ -10,7 +11,6 @@ from engine.workload.shapes import shape_text
 _CAUTIONS = {
     "modelled": "Times are worked out from a hardware profile. This code has not run on a GPU.",
     "shared GPU": "The ranks shared one GPU, so times do not predict those on NVLink or a network.",
-    "self-reported": "The verdict and the figures come from the program or its evaluator.",
 }
 
 
@@ -26,10 +26,22 @@ def result_of(store: Store, candidate: Candidate) -> str:
     """With its label."""
     if (measured := candidate.measurement) is None:
         return "verified, but not timed"
-    over, label = baseline_of(store)[1], store.progress().key.timing
+    (base, over), label = baseline_of(store), store.progress().key.timing
+    figure = measured.timing or f"score {measured.score:.8g}"
+    if base and base.id == candidate.id:
+        return f"{figure}, as the baseline; {label}"
     if measured.timing is None:
-        return f"{measured}; {label}"
+        return f"{figure}{against(base, over)}; {label}"
     return f"{measured.timing}, {measured.score:.2f}x over {over}; {label}"
+
+
+def against(base: Candidate | None, name: str) -> str:
+    """A score means nothing alone."""
+    return f" against {base.measurement.score:.8g} for {name}" if base and base.measurement else ""
+
+
+def overlap(one: Timing, other: Timing) -> bool:
+    return one.low <= other.high and other.low <= one.high
 
 
 def conditions_of(store: Store) -> list[tuple[str, str]]:
@@ -48,13 +60,32 @@ def conditions_of(store: Store) -> list[tuple[str, str]]:
 
 def cautions_of(store: Store, candidate: Candidate) -> list[str]:
     """What a reader who does not know this tool could otherwise take the figures for."""
-    label = store.progress().key.timing
-    found = [text for word, text in _CAUTIONS.items() if word in label]
+    key, (base, name) = store.progress().key, baseline_of(store)
+    found = [text for word, text in _CAUTIONS.items() if word in key.timing]
+    if "self-reported" in key.timing:
+        found.append(_own_word(key))
+    if base and _may_be_noise(base, candidate):
+        found.append(f"Its interval overlaps that of {name}, so the difference may be noise.")
     if candidate.stage is Status.UNCHECKED:
         found.append("This code has not been checked for races.")
     if any(each.kind == BLIND for each in store.candidate(SEED_ID).findings):
-        found.append("Its own check was not seen to notice when its communication was broken.")
+        found.append("Its check still passed with all communication removed, so it proves little.")
     return found
+
+
+def _own_word(key: MeasurementKey) -> str:
+    if key.is_scored:
+        return "The verdict and the score come from the evaluator."
+    if "modelled" in key.timing:
+        return "The verdict is the program's own. The time is for all of main, set-up included."
+    return "The verdict and the time come from the program itself."
+
+
+def _may_be_noise(base: Candidate, own: Candidate) -> bool:
+    one, other = (each.measurement.timing if each.measurement else None for each in (base, own))
+    if one is None or other is None or base.id == own.id:
+        return False
+    return other.low < other.high and overlap(one, other)
 
 
 def facts_of(store: Store, candidate: Candidate) -> list[tuple[str, str]]:
