@@ -97,6 +97,27 @@ def test_a_workloads_own_sources_flags_and_environment_go_with_it(cuco):
     assert make("out", "-s", "--eval=say:;@echo $$SEVERAL_FILES", "say").stdout == "good day\n"
 
 
+@pytest.mark.nvcc
+def test_quoted_includes_find_the_exported_headers_and_no_others(cuco):
+    folder = write_relay(relay(2))
+    source = folder / "my src/seed.cu"
+    source.parent.mkdir()
+    (folder / "seed.cu").unlink()
+    source.write_text(f'#include "../up.h"\n#include "ranks.h"\nint sum = kUp + kMine;\n{relay(2)}')
+    (folder / "up.h").write_text("constexpr int kUp = 1;\n")
+    (folder / "my src/ranks.h").write_text("constexpr int kMine = 1;\n")  # as one of ours is named
+    manifest = folder / "workload.toml"
+    manifest.write_text(f'source = "my src/seed.cu"\n{manifest.read_text()}')
+    with planted(folder):
+        pass
+    cuco("export", "-o", "out")
+    Path("up.h").write_text("#error outside the exported folder\n")
+    built = make("out", "candidate.so")
+    assert built.returncode == 0, built.stderr
+    assert 'nvcc" -std' not in make("out", "-n", "candidate.so").stdout
+    assert 'nvcc" -std' in make("out", "-n", "-W", "workload/my src/ranks.h", "candidate.so").stdout
+
+
 @pytest.mark.gpu
 def test_it_runs_on_one_gpu(cuco):
     plant_gin(Placing("shared-gpu", "hbm", 2))
@@ -193,6 +214,17 @@ def test_a_branch_is_one_commit_on_the_present_head(tracked, cuco):
     assert SOURCE.read_text() == relay(1)
     cuco("export", 2, "--branch", "another")  # it replaces a candidate, and so loses nothing
     assert git("show", f"another:{SOURCE}") == relay(3).strip()
+
+
+def test_the_printed_merge_works_on_a_workload_that_was_never_committed(cuco, monkeypatch):
+    with planted(write_relay(relay(2), "my relay")) as line:
+        line.add(relay(1))
+    monkeypatch.chdir("my relay")
+    made = cuco("export", "--branch", "faster")
+    assert "uncommitted seed.cu, workload.toml" in made.stderr
+    subprocess.run(made.stdout.split("`")[1], shell=True, check=True)
+    assert Path("seed.cu").read_text() == relay(1)
+    assert git("show", "stash^3:my relay/seed.cu") == relay(2).strip()
 
 
 def test_later_commits_to_the_workload_are_never_undone(tracked, cuco):

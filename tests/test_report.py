@@ -75,6 +75,7 @@ def test_both_forms_tell_the_whole_result(both):
             "nothing was spent",
         ):
             assert words in text
+    assert "may be noise" not in markdown
     assert page.tags.count("circle") == 2
     assert page.tags.count("li") == 2  # as in git, the failed parent is passed over
     assert not {"script", "link", "img", "a"} & set(page.tags)
@@ -141,6 +142,25 @@ def test_markdown_fits_a_pull_request_whatever_the_session(both):
     assert 50_000 < len(markdown.encode()) <= 65_536
     assert "more lines did not fit" in markdown
     assert MarkdownIt("commonmark").parse(markdown)[-1].content == "</details>\n"
+
+
+def test_a_search_that_gained_nothing_says_so(both, cuco):
+    with planted(write_relay(relay(2))):
+        pass
+    for text in both():
+        assert "No gain over the seed" in text
+        assert "may be noise" not in text
+    assert "nothing has beaten the seed" in cuco("export").stderr
+    assert "as the baseline" in Path("s-1/README.md").read_text()
+
+
+def test_a_gain_within_the_noise_is_owned_up_to(both):
+    with planted(write_relay(relay(2))) as line:
+        line.add(
+            relay(1), outcome=Outcome(measurements=[Measurement(1.01, Timing(11.9, 11.8, 12))])
+        )
+    for text in both():
+        assert "overlaps that of the seed" in text
 
 
 def test_only_an_earlier_page_is_replaced(cuco):

@@ -40,10 +40,11 @@ def test_a_programs_gain_is_named_and_reported_as_its_own_word(program, cuco, st
     assert (found["kind"], found["changes"][-1]["name"]) == ("gain", "kPasses")
     assert found["trials"][0]["ms"] == status()["best"]["ms"]
     assert "self-reported" in found["trials"][0]["timing"]
+    assert "needs an evaluator" in cuco("bisect", "--min-score", 1, code=2).stderr
     markdown = cuco("report", "--markdown").stdout
     assert "self-reported" in markdown
-    assert "not seen to notice" not in markdown
-    assert "come from the program or its evaluator" in markdown
+    assert "with all communication removed" not in markdown
+    assert "verdict is the program's own. The time is for all of main" in markdown
     cuco("export", "--branch", "faster")
     assert git("diff", "--name-only", "main", "faster") == "my sum.cu"
 
@@ -51,7 +52,9 @@ def test_a_programs_gain_is_named_and_reported_as_its_own_word(program, cuco, st
 def test_a_check_that_cannot_fail_is_owned_up_to(cuco):
     shutil.copy(ROOT / "tests/standalone/average.cu", "sum.cu")
     cuco("run", "sum.cu", "-DBLIND", "--target", "emulator", "--candidates", 1, "--headless")
-    assert "not seen to notice" in cuco("report", "--markdown").stdout
+    assert "with all communication removed" in cuco("report", "--markdown").stdout
+    cuco("export", "--branch", "blind")
+    assert "with all communication removed" in git("log", "-1", "blind")
 
 
 @pytest.mark.nvcc
@@ -77,11 +80,28 @@ def test_scores_without_times(cuco):
     assert (found["kind"], found["suspects"]) == ("gain", [2])
     assert [each["score"] for each in found["trials"]] == [-2, -9]
     assert "only scores" in cuco("bisect", "--max-ms", 1, code=2).stderr
+    for bound, kind in ((-5, "gain"), (0, None)):
+        found = json.loads(cuco("bisect", "--json", "--min-score", bound).stdout)
+        assert (found["kind"], found["message"].endswith(f"a score of {bound}")) == (kind, True)
+    assert "not both" in cuco("bisect", "--min-score", 1, "--max-ms", 1, code=2).stderr
+    assert "finite" in cuco("bisect", "--min-score", "nan", code=2).stderr
+    assert (
+        "\nerror: The evaluator does the building" in cuco("bisect", "--build-only", code=2).stderr
+    )
     cuco("report")
     for text in (Path("s.html").read_text(), cuco("report", "--markdown").stdout):
-        assert "as its score, from -9 for the seed" in text
+        assert "Score -2 against -9 for the seed" in text
+        assert "Timeline" not in text
         assert "self-reported" in text
         assert " ms" not in text.partition("</style>")[2 if "</style>" in text else 0]
     cuco("export")
     assert {path.name for path in Path("s-2").iterdir()} == {"README.md", "candidate.py", "seed.py"}
-    assert "score -2; self-reported" in Path("s-2/README.md").read_text()
+    assert "score -2 against -9 for the seed; self-reported" in Path("s-2/README.md").read_text()
+
+
+def test_cuda_that_only_its_evaluator_can_build_gets_no_makefile(cuco):
+    Path("kernels.cu").write_text("#include <nccl.h>\n__global__ void kernel() {}\n")
+    Path("evaluate.py").write_text('def evaluate(path):\n    return {"combined_score": 1}\n')
+    cuco("run", "kernels.cu", "--evaluator", "evaluate.py", "--headless")
+    cuco("export", "-o", "out")
+    assert {path.name for path in Path("out").iterdir()} == {"README.md", "candidate.cu", "seed.cu"}

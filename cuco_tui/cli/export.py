@@ -1,5 +1,6 @@
 """`cuco export`."""
 
+import os
 import shlex
 from pathlib import Path
 
@@ -32,17 +33,22 @@ def export(
     from engine.results.branch import export_branch
     from engine.results.folder import export_folder
     from engine.results.lineage import passed_candidate
+    from engine.session.records import SEED_ID
 
     if folder and branch is not None:
         raise click.UsageError("Give --output or --branch, not both.")
     store = options.open_store(session)
     candidate = passed_candidate(store, number)
+    if number is None and candidate.id == SEED_ID:
+        output.print_line(
+            "warning: nothing has beaten the seed, so it is the champion", stderr=True
+        )
     made: dict[str, object] = dict.fromkeys(("folder", "branch", "commit"))
     if branch is None:
         folder = folder or Path(f"{store.setup.name}-{candidate.id}")
         export_folder(store, candidate, folder)
         made["folder"] = str(folder)
-        words = f"Wrote #{candidate.id} to {folder}. Its README.md says how to run it."
+        words = f"Wrote #{candidate.id} to {folder}. Its README.md says how to use it."
     else:
         squashed = export_branch(store, candidate, branch)
         for path in squashed.kept:
@@ -50,6 +56,12 @@ def export(
             output.print_line(f"warning: {warning}", stderr=True)
         made |= {"branch": branch, "commit": squashed.commit}
         take = f"git merge {shlex.quote(branch)}"
+        if paths := [os.path.relpath(store.root / each) for each in squashed.in_the_way]:
+            take = f"git stash -u -- {shlex.join(paths)} && {take}"
+            output.print_line(
+                f"warning: git will not merge it over your uncommitted {', '.join(paths)}",
+                stderr=True,
+            )
         words = f"Wrote #{candidate.id} as {squashed.commit[:12]} on {branch}. `{take}` takes it."
     if as_json:
         output.print_json({"id": candidate.id} | made)

@@ -24,7 +24,7 @@ def as_markdown(story: Story) -> str:
 def _result(story: Story) -> list[str]:
     rows = [(bar.name, str(bar.timing)) for bar in story.bars]
     return [
-        f"## {_quoted(story.workload)}: {story.headline} {story.over}",
+        f"## {_quoted(story.workload)}: {story.headline} {story.over}".strip(),
         f"Candidate {story.number} of session {_quoted(story.session)}: "
         f"**{story.figure or story.headline}**, {_quoted(story.label)}.",
         *(f"> {caution}" for caution in story.cautions),
@@ -34,15 +34,17 @@ def _result(story: Story) -> list[str]:
 
 
 def _timeline(story: Story) -> list[str]:
+    if (timelines := story.timelines) is None:
+        return []
     lines = []
-    for name, lanes in story.timelines.shown:
+    for name, lanes in timelines.shown:
         hidden = lanes.hidden()
         share = "" if hidden is None else f"; {hidden:.0%} of sending is under compute"
         lines += ["", f"{name}: {lanes.ms:.3f} ms{share}"]
         for rank in range(len(lanes.compute))[:MOST_RANKS]:
-            lines.append(f"rank {rank} computes {_lane(lanes.compute[rank], story.timelines.ms)}")
-            lines.append(f"       sends    {_lane(lanes.sending[rank], story.timelines.ms)}")
-    return ["### Timeline", fenced("\n".join([_clipped(story.timelines.note), *lines]))]
+            lines.append(f"rank {rank} computes {_lane(lanes.compute[rank], timelines.ms)}")
+            lines.append(f"       sends    {_lane(lanes.sending[rank], timelines.ms)}")
+    return ["### Timeline", fenced("\n".join([_clipped(timelines.note), *lines]))]
 
 
 def _lane(spans: Spans, ms: float) -> str:
@@ -62,8 +64,9 @@ def _progress(story: Story) -> list[str]:
     scores = [each.score or 0 for each in records]
     low = min([0, *scores])
     scale = (_WIDTH - 12) / (max([low, *scores]) - low or 1)
+    form = "9.3f" if story.unit else "12.8g"
     lines = [
-        f"after {each.place:>5}  {score:#9.4g}{story.unit}  {'█' * round((score - low) * scale)}"
+        f"after {each.place:>5}  {score:{form}}{story.unit}  {'█' * round((score - low) * scale)}"
         for each, score in list(zip(records, scores, strict=True))[-_MOST_ROWS:]
     ]
     plot = fenced("\n".join(["The best so far, by candidates finished", *lines])) if lines else ""
@@ -90,7 +93,7 @@ def _cost(story: Story) -> list[str]:
 def _diff(story: Story, room: int) -> str:
     """It gets the room that the rest has left."""
     if not story.diff:
-        return "This is the seed, unchanged."
+        return "### Diff against the seed\n\nThis is the seed, unchanged."
     lines = plain(story.diff).plain.split("\n")[:-1]
     shown = lines
     while True:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cuco_tui import describe, glossary
 from cuco_tui.account import Account, counted
-from cuco_tui.report.timelines import Timelines, timelines_of
+from cuco_tui.report.timelines import Timelines, name_of, timelines_of
 from engine.evaluate.results import Timing
 from engine.explain.worth import Row
 from engine.results import facts, lineage
@@ -61,7 +61,7 @@ class Story:
     attempts: list[Attempt]
     limit: float | None  # as a speed-up
     tally: str
-    timelines: Timelines
+    timelines: Timelines | None  # an evaluator gives none
     directive: list[tuple[str, str, str]]  # each choice, its value and its meaning
     worth: list[Row]
     steps: list[Step]
@@ -75,14 +75,15 @@ def story_of(store: Store, candidate: Candidate, tell: Callable[[str], None]) ->
     """`tell` hears of work that takes seconds."""
     setup, progress, champion = store.setup, store.progress(), store.champion()
     base, over = facts.baseline_of(store)
-    headline, over, figure = _result(candidate, base, over)
+    is_champion = champion is not None and champion.id == candidate.id
+    headline, over, figure = _result(candidate, base, over, is_champion)
     line, limit = lineage.lineage(store, candidate), progress.limit
     base_ms = timing.ms if (timing := _timing(base)) else None
     return Story(
         workload=setup.workload,
         session=setup.name,
         number=candidate.id,
-        is_champion=champion is not None and champion.id == candidate.id,
+        is_champion=is_champion,
         headline=headline,
         over=over,
         figure=figure,
@@ -105,14 +106,18 @@ def story_of(store: Store, candidate: Candidate, tell: Callable[[str], None]) ->
     )
 
 
-def _result(own: Candidate, base: Candidate | None, over: str) -> tuple[str, str, str]:
+def _result(
+    own: Candidate, base: Candidate | None, over: str, is_champion: bool
+) -> tuple[str, str, str]:
     """The headline, what follows it, and the figure behind it."""
     if (measured := own.measurement) is None:
         return "Verified", "but not timed", ""
+    if base and base.id == own.id:
+        figure = str(measured.timing or f"score {measured.score:.8g}")
+        return ("No gain", f"over {over}", figure) if is_champion else ("Baseline", "", figure)
     if measured.timing:
         return f"{measured.score:.2f}x", f"over {over}", str(measured.timing)
-    before = f", from {base.measurement.score:.6g} for {over}" if base and base.measurement else ""
-    return f"{measured.score:.6g}", f"as its score{before}", ""
+    return f"Score {measured.score:.8g}", facts.against(base, over).strip(), ""
 
 
 def _timing(candidate: Candidate | None) -> Timing | None:
@@ -133,7 +138,7 @@ def _bars(store: Store, own: Candidate) -> list[Bar]:
         if each and each.id != own.id and (timing := _timing(each))
     ]
     if timing := _timing(own):
-        bars.append(Bar(f"Candidate {own.id}", timing, "own"))
+        bars.append(Bar(name_of(own), timing, "own"))
     return [*bars, Bar("Perfect overlap", limit.timing, "limit")] if limit else bars
 
 

@@ -21,11 +21,15 @@ class Timelines(NamedTuple):
         return max(max(lanes.ms for _, lanes in self.shown), 1e-6)
 
 
+def name_of(own: Candidate) -> str:
+    return "Seed" if own.id == SEED_ID else f"Candidate {own.id}"
+
+
 def timelines_of(
     store: Store, own: Candidate, base: Candidate | None, tell: Callable[[str], None]
-) -> Timelines:
+) -> Timelines | None:
     """A measured one if it is stored. Otherwise it is modelled, which needs no GPU."""
-    named = {own.id: f"Candidate {own.id}"}
+    named = {own.id: name_of(own)}
     if base and base.id != own.id:
         named = {base.id: "Seed" if base.id == SEED_ID else "Generation 0"} | named
     if measured := store.studies.timeline(own.id):
@@ -33,7 +37,7 @@ def timelines_of(
         note = f"Measured on {measured.profile}. Recording slows a step a little."
         return _noted([(name, lanes) for name, lanes in found if lanes], note)
     if store.progress().key.is_scored:
-        return Timelines([], "An evaluator gives none.")
+        return None
     try:
         shown = [(name, _modelled(store, number, tell)) for number, name in named.items()]
     except CucoError as error:

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from engine.errors import CucoError, InputError
-from engine.results.facts import result_of
+from engine.results.facts import cautions_of, result_of
 from engine.results.lineage import lineage, summary
 from engine.session.gitrepo import GitRepo
 from engine.session.history import History, one_line
@@ -17,6 +17,7 @@ from engine.workload.blocks import decode, encode
 class Squashed:
     commit: str
     kept: list[str]  # the workload's other files that HEAD has changed since the session began
+    in_the_way: list[str]  # files that it changes, and that are not committed as they stand
 
 
 def export_branch(store: Store, candidate: Candidate, name: str) -> Squashed:
@@ -40,7 +41,14 @@ def export_branch(store: Store, candidate: Candidate, name: str) -> Squashed:
     message = _message(store, History(repo, store), candidate)
     commit = repo.commit(tree, [head] if head else [], repo.identity(), int(time.time()), message)
     repo.git("update-ref", "-m", "cuco export", f"refs/heads/{name}", commit, "")  # only if new
-    return Squashed(commit, kept)
+    return Squashed(commit, kept, _in_the_way(repo, commit))
+
+
+def _in_the_way(repo: GitRepo, commit: str) -> list[str]:
+    """A workload is often searched before it is committed, and git will not merge over it."""
+    changed = repo.git("diff-tree", "--root", "-rz", "--name-only", "--no-commit-id", commit)
+    status = "--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-uall", "--"
+    return [path for path in changed.split("\0") if path and repo.git(*status, path)]
 
 
 def _check_name(repo: GitRepo, name: str) -> None:
@@ -86,6 +94,7 @@ def _message(store: Store, history: History, candidate: Candidate) -> str:
     paragraphs = [
         subject,
         one_line(f"Result: {result_of(store, candidate)}."),
+        "\n".join(cautions_of(store, candidate)),
         candidate.rationale and one_line(f"Rationale: {candidate.rationale}"),
         "\n".join(["It squashes these candidates:", *steps]),
         f"{trailers}\nCuco-Seed: {store.candidate(SEED_ID).commit}\n",

@@ -1,5 +1,6 @@
 """Writes a candidate as a folder of plain CUDA, which builds without this tool."""
 
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from engine.errors import InputError
 from engine.resources import NATIVE
 from engine.results.facts import cautions_of, facts_of
-from engine.results.makefile import OWN, makefile_values
+from engine.results.makefile import makefile_values, own_files
 from engine.results.markup import code
 from engine.session.records import Candidate
 from engine.session.restore import workload_of
@@ -16,7 +17,7 @@ from engine.space.directive import Backend
 from engine.space.readback import backends_used
 from engine.templates import templates_in
 from engine.workload.blocks import encode
-from engine.workload.load import MANIFEST, Workload
+from engine.workload.load import Workload
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _NATIVE = {"export": "", "include": "include/", "loopback": "loopback/"}
@@ -41,10 +42,8 @@ def export_folder(store: Store, candidate: Candidate, folder: Path) -> None:
 
 def _files(store: Store, candidate: Candidate) -> dict[str, bytes]:
     workload, source = workload_of(store), store.source(candidate.id)
-    spec = workload.spec
-    left_out = MANIFEST, spec.source, spec.reference
-    files = {f"{OWN}/{name}": data for name, data in workload.files.items() if name not in left_out}
-    suffix = ".cu" if workload.is_cuda else Path(spec.source).suffix
+    spec, files, is_built = workload.spec, own_files(workload), _is_built(workload)
+    suffix = ".cu" if is_built else Path(spec.source).suffix
     values = makefile_values(store, workload) | {
         "workload": workload,
         "number": candidate.id,
@@ -52,6 +51,7 @@ def _files(store: Store, candidate: Candidate) -> dict[str, bytes]:
         "cautions": cautions_of(store, candidate),
         "uses_gin": Backend.GIN in backends_used(source),
         "has_own_files": bool(files),
+        "is_built": is_built,
         "suffix": suffix,
     }
     texts = {name: _render(template, values) for name, template in _templates(workload).items()}
@@ -60,9 +60,15 @@ def _files(store: Store, candidate: Candidate) -> dict[str, bytes]:
     return files if spec.is_standalone else files | _comparison()
 
 
+def _is_built(workload: Workload) -> bool:
+    """Only its evaluator knows how to run another language, or CUDA that has no main function."""
+    has_main = any(re.search(rb"\bmain\s*\(", data) for data in workload.files.values())
+    return workload.is_cuda and (has_main or not workload.spec.evaluator)
+
+
 def _templates(workload: Workload) -> dict[str, str]:
     readme = {"README.md": "README.md"}
-    if not workload.is_cuda:  # only its evaluator knows how to run it
+    if not _is_built(workload):
         return readme
     if workload.spec.is_standalone:
         return readme | {"Makefile": "standalone.mk", "local.mk": "local.mk"}

@@ -1,6 +1,7 @@
 """What an exported Makefile needs to know about the workload and this machine."""
 
 import posixpath
+import re
 import shlex
 from typing import Any
 
@@ -9,15 +10,23 @@ from engine.evaluate.target import NCCL_BLOCKS
 from engine.evaluate.toolchain import Toolchain, find_toolchain
 from engine.session.restore import nodes_of
 from engine.session.store import Store
-from engine.workload.load import Workload
+from engine.workload.load import MANIFEST, Workload
 
 OWN = "workload"  # the folder of the workload's other files
+_MAKE_CAN_NAME = re.compile(r"[\w./ +-]+")
+
+
+def own_files(workload: Workload) -> dict[str, bytes]:
+    """By their paths in the exported folder."""
+    left_out = MANIFEST, workload.spec.source, workload.spec.reference
+    return {f"{OWN}/{name}": data for name, data in workload.files.items() if name not in left_out}
 
 
 def makefile_values(store: Store, workload: Workload) -> dict[str, Any]:
     spec, key, tools = workload.spec, store.progress().key, _toolchain()
     own = workload.arguments([tools.cudart.binary.parent] if tools else [])
-    beside_the_source = f"-I./{posixpath.dirname(spec.source)}"
+    files = own_files(workload)
+    place = posixpath.dirname(f"{OWN}/{spec.source}")
     usual_nodes = key.ranks if key.link == "pcie" else 1
     has_own_layout = key.target == "shared-gpu" and nodes_of(store) != usual_nodes
     return {
@@ -26,7 +35,9 @@ def makefile_values(store: Store, workload: Workload) -> dict[str, Any]:
         "per_node": key.ranks // nodes_of(store) if has_own_layout else None,
         "nccl_blocks": NCCL_BLOCKS,
         "cublas": spec.uses_cublas,
-        "own": _escaped(shlex.join(map(_moved, (beside_the_source, *own.for_nvcc)))),
+        "own": _escaped(shlex.join(map(_moved, own.for_nvcc))),
+        "place": _escaped(shlex.quote(place)) if files else None,
+        "own_files": [each.replace(" ", "\\ ") for each in files if _MAKE_CAN_NAME.fullmatch(each)],
         "library_folders": [_escaped(str(each)) for each in own.library_folders],
         "environment": {name: _escaped(value) for name, value in spec.environment.items()},
         "arguments": _escaped(shlex.join(spec.arguments)),
