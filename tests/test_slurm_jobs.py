@@ -35,6 +35,15 @@ def test_the_job_is_as_configured_and_ends_with_its_launcher(slurm, launching, m
     assert not slurm.jobs() and not any(launching.folder.iterdir())
 
 
+def test_no_step_is_signalled_before_the_time_is_up(slurm, launching):
+    """Slurm looks at time limits twice a minute, so this reads what it was asked."""
+    launching.open("slurm").acquire()
+    script = slurm("scontrol", "write", "batch_script", *slurm.jobs(), "-")
+    assert [line for line in script.splitlines() if "--signal" in line] == [
+        "#SBATCH --signal=B:CONT@0"
+    ]
+
+
 def test_it_waits_in_the_queue_and_says_why(slurm, launching, caplog):
     other = slurm.fill()
     with ThreadPoolExecutor() as pool:

@@ -17,7 +17,6 @@ from typing import Any
 def hold(lease: str, grace: float) -> None:
     """It looks for a change in the lease's time, because two hosts' clocks may differ."""
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # submitit ignores it, and keeps the GPUs
-    signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # its warning that the time is nearly up
     seen, since = 0, time.monotonic()
     while time.monotonic() - since < grace:
         try:

@@ -45,6 +45,9 @@ def job_options(placing: Placing) -> Options:
         "partition": cluster.partition,
         "account": cluster.account,
         "no-requeue": True,  # a job that came back under its old id could hide its loss
+        # submitit asks for a warning that the time is nearly up, which would kill the ranks while
+        # the job still ran. It can only be replaced, so this one does nothing.
+        "signal": "B:CONT@0",
     }
     given: Options = {key: value for key, value in usual.items() if value}
     return {key: value for key, value in (given | extra).items() if value is not False}
