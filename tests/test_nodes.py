@@ -1,4 +1,5 @@
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -7,13 +8,14 @@ from engine.config import MeasureSettings
 from engine.emulate.race import Layout
 from engine.evaluate.choose import open_cascade
 from engine.evaluate.placing import Placing
-from engine.evaluate.target import choose_target
+from engine.evaluate.target import Target, choose_target
 from engine.evaluate.toolchain import Library
-from engine.session.restore import placing_of
+from engine.session.planner import Planner
+from engine.session.restore import placing_of, workload_of
 from engine.session.timelines import open_modeller
 from engine.space.directive import Backend
 from tests.conftest import open_store
-from tests.table import GPU
+from tests.table import GPU, TableCascade
 
 NCCL = Library(Path("nccl.h"), Path("libnccl.so.2"), (2, 32, 7))
 
@@ -54,4 +56,23 @@ def test_the_layout_is_kept_for_a_resume_and_for_timelines(repo, table, cuco):
     cuco("run", "moe", "--link=pcie", "--ranks=4", "--nodes=2", "--candidates=2", "--headless")
     with open_store() as store, closing(open_modeller(store)) as modeller:
         assert choose_target(placing_of(store), [GPU], NCCL).nodes == 2
+        assert modeller.target.nodes == 2
+
+
+def test_a_launchers_hosts_are_nodes_to_the_rules_and_to_the_clock(repo, cuco, monkeypatch):
+    hosts = Target("gpu", None, 4, (GPU,) * 4, {Backend.LSA: "too far"}, 2, "srun")
+
+    def open_table(workload, *_):
+        cascade = TableCascade(workload, hosts.lacking)
+        cascade.key = replace(
+            cascade.key, hardware=hosts.hardware, target="gpu", link=None, ranks=4
+        )
+        return cascade
+
+    monkeypatch.setattr("engine.evaluate.choose.open_cascade", open_table)
+    cuco("run", "moe", "--ranks=4", "--candidates=2", "--headless")
+    with open_store() as store, closing(open_modeller(store)) as modeller:
+        assert Backend.HYBRID in {
+            d.backend for d in Planner(store, workload_of(store)).directives()
+        }
         assert modeller.target.nodes == 2

@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 
-from engine.config import load_config
 from engine.errors import MachineError
 from engine.evaluate.placing import Placing
 from engine.launch.ledger import Ledger
 from engine.launch.squeue import Job
 from engine.session.records import State
-from engine.session.restore import placing_of
+from engine.session.restore import placing_now
 from engine.session.store import Store
 
 _TICK_SECONDS = 0.2
@@ -22,14 +21,6 @@ _TICK_SECONDS = 0.2
 def jobs_of(store: Store) -> dict[int, Job]:
     """By slot, as the engine last saw them."""
     return _ledger(store).jobs()
-
-
-def placing_now(store: Store) -> Placing:
-    """A wrong partition, or too short a time, can be put right in the config before a resume."""
-    placing = placing_of(store)
-    if placing.cluster.launcher != "slurm":
-        return placing
-    return replace(placing, cluster=placing.cluster.with_jobs_of(load_config(store.root).cluster))
 
 
 @contextmanager

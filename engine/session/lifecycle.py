@@ -15,9 +15,10 @@ from engine.agent.choosing import ModelFlags, update_model
 from engine.consent import require_for_config
 from engine.errors import CucoError
 from engine.session.ending import record_end, recording_failure
-from engine.session.jobs import placing_now, release_jobs
+from engine.session.jobs import release_jobs
 from engine.session.liveness import EngineLock, beat, check_not_elsewhere, has_engine, live_progress
 from engine.session.records import HALTED, State
+from engine.session.restore import placing_now
 from engine.session.store import Store
 
 # -P, because the repository may have an `engine` of its own.

@@ -1,9 +1,10 @@
-"""What a session was started with, from its store alone."""
+"""What a session was started with."""
 
 import re
 from dataclasses import replace
 from pathlib import Path
 
+from engine.config import load_config
 from engine.evaluate.placing import Placing
 from engine.session.store import Store
 from engine.workload.load import Workload, restore_workload
@@ -17,10 +18,10 @@ def workload_of(store: Store) -> Workload:
 
 
 def nodes_of(store: Store) -> int:
-    """An emulator's profile may have chosen the number, and then the key has it."""
+    """An emulator's profile or a launcher may have chosen the number, and then the key has it."""
     key = store.progress().key
-    if named := re.search(r", (\d+) nodes$", key.hardware):
-        return int(named[1])
+    if named := re.search(r", (\d+) nodes$| on (\d+) hosts \(\w+\)$", key.hardware):
+        return int(named[1] or named[2])
     return placing_of(store).nodes or (key.ranks if key.link == "pcie" else 1)
 
 
@@ -29,6 +30,14 @@ def placing_of(store: Store) -> Placing:
     if parallel := store.controls().parallel:
         return replace(placing, cluster=placing.cluster.model_copy(update={"parallel": parallel}))
     return placing
+
+
+def placing_now(store: Store) -> Placing:
+    """A wrong partition, or too short a time, can be put right in the config before a resume."""
+    placing = placing_of(store)
+    if placing.cluster.launcher != "slurm":
+        return placing
+    return replace(placing, cluster=placing.cluster.with_jobs_of(load_config(store.root).cluster))
 
 
 def _first_placing(store: Store) -> Placing:

@@ -15,7 +15,7 @@ from engine.evaluate.build import default_cache
 from engine.evaluate.cascade import Cascade
 from engine.evaluate.process import OWNER, kill_marked
 from engine.evaluate.results import RejectedError
-from engine.session.restore import placing_of, workload_of
+from engine.session.restore import nodes_of, placing_of, workload_of
 from engine.session.store import Store
 from engine.session.visiting import storing, visiting
 
@@ -60,7 +60,8 @@ def open_modeller(store: Store) -> EmulatedCascade:
     placing, key = placing_of(store), store.progress().key
     if key.target != "emulator":
         profile = f"shared-gpu-{key.link}" if key.link else DEFAULT_PROFILE
-        placing = replace(placing, target="emulator", link=None, profile=profile)
+        nodes = nodes_of(store)
+        placing = replace(placing, target="emulator", link=None, nodes=nodes, profile=profile)
     limits = Limits(store.setup.config.measure.timeout)
     toolkit = Toolkit(default_cache())
     return EmulatedCascade(workload_of(store), placing, toolkit, limits, store.setup.seed)

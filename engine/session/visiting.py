@@ -6,12 +6,14 @@ The visitor opens a cascade of its own, and takes turns on the card as another s
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from engine.config import ModelSettings
+from engine.consent import require_for_config
 from engine.errors import InputError, MachineError
 from engine.evaluate import choose
 from engine.evaluate.results import MeasurementKey
 from engine.session.project import Project
 from engine.session.records import Candidate
-from engine.session.restore import placing_of, workload_of
+from engine.session.restore import placing_now, workload_of
 from engine.session.store import Store
 
 
@@ -32,7 +34,9 @@ def timed_candidate(store: Store, number: int | None) -> Candidate:
 def visiting(store: Store, otherwise: str = "") -> Iterator[choose.AnyCascade]:
     """`otherwise` says what a person can do on a machine that is not the session's."""
     key, setup = store.progress().key, store.setup
-    options = placing_of(store), setup.config.measure, Project(store.root).cache, setup.seed
+    placing = placing_now(store)
+    require_for_config(store.root, ModelSettings(), placing.cluster)
+    options = placing, setup.config.measure, Project(store.root).cache, setup.seed
     remedy = f"Run it on the session's hardware. {otherwise}".strip()
     try:
         cascade = choose.open_cascade(workload_of(store), *options)
