@@ -39,3 +39,12 @@ def test_a_pin_that_the_hardware_rules_out_is_refused_then(before, cuco, listed)
     cuco("unpin", "backend")
     cuco("resume", "--headless")
     assert [each["status"] for each in listed()] == ["verified"] * 3
+
+
+def test_an_evaluator_takes_no_launcher_from_the_config(repo, cuco, status):
+    (repo / ".cuco").mkdir()
+    (repo / ".cuco/config.toml").write_text('[cluster]\nlauncher = "slurm"\n')
+    (repo / "mine.py").write_text("# EVOLVE-BLOCK-START\nx = 1\n# EVOLVE-BLOCK-END\n")
+    (repo / "judge.py").write_text("def evaluate(path):\n    return {'combined_score': 1.0}\n")
+    assert "Slurm" not in cuco("run", "mine.py", "--evaluator", "judge.py", "--headless").output
+    assert status()["state"] == "finished"

@@ -75,11 +75,12 @@ def new_session(project: Project, request: Request) -> Iterator[tuple[Store, Eng
 
 
 def _survey(project: Project, request: Request) -> tuple[MeasurementKey, Lacking]:
-    """A queue is for the engine to wait in."""
-    if key := provisional_key(request.workload, request.placing):
+    """A queue is for the engine to wait in. A standalone workload's key needs no job."""
+    workload = request.workload
+    if not workload.spec.is_standalone and (key := provisional_key(workload, request.placing)):
         return key, {}
     options = request.placing, request.config.measure, project.cache, request.seed
-    with closing(choose.open_cascade(request.workload, *options)) as cascade:
+    with closing(choose.open_cascade(workload, *options)) as cascade:
         return cascade.key, cascade.target.lacking
 
 
