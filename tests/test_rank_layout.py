@@ -59,6 +59,11 @@ def test_a_layout_that_cannot_work(sites, name, words):
         target(sites, name)
 
 
+def test_slots_that_are_short_of_cards_do_not_turn_to_sharing_one():
+    with pytest.raises(InputError, match="2 evaluations at once need 4 GPUs"):
+        target("a01 a01", parallel=2)
+
+
 @pytest.mark.parametrize(("link", "nodes"), [("pcie", None), (None, 2)])
 def test_made_up_nodes_take_no_launcher(link, nodes):
     with pytest.raises(InputError, match="take no launcher"):

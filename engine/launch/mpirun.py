@@ -5,7 +5,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from engine.errors import MachineError
+from engine.errors import InputError, MachineError
 from engine.evaluate.placing import Placing
 from engine.launch.hostfile import read_hostfile
 from engine.launch.launcher import Launcher, find_program, inherited
@@ -24,6 +24,11 @@ class Mpirun(Launcher):
         if path := self._cluster.hostfile:
             remedy = "Give each host a slot for each of its GPUs, or lower --ranks or --parallel."
             self._seats = take_seats(read_hostfile(Path(path)), placing, path, remedy)
+        elif self._cluster.launcher == "mpirun" and self._cluster.parallel > 1 and _is_allocated():
+            raise InputError(  # it would start every evaluation on the same GPUs
+                "mpirun cannot share out a Slurm allocation between evaluations that run at once",
+                "Use --launcher srun, or name its hosts with --hostfile.",
+            )
         self._program = find_program("mpirun", _INSTALL)
         self._is_hydra = _is_hydra(self._program)
 
@@ -51,6 +56,10 @@ class Mpirun(Launcher):
         if _is_offline():  # as in a container with no network, where Open MPI 4 would not start
             env["OMPI_MCA_oob_tcp_if_include"] = "lo"
         return env | inherited(_FOR_MPIRUN)
+
+
+def _is_allocated() -> bool:
+    return "SLURM_JOB_ID" in os.environ
 
 
 def _is_offline() -> bool:

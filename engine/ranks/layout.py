@@ -94,7 +94,10 @@ def _deal(placing: Placing, sites: Sequence[Site]) -> list[Gpu]:
 
 
 def _own(placing: Placing, site: Site) -> list[Gpu]:
-    return share_of(site.gpus, placing, placing.ranks if placing.target == "gpu" else 1)
+    """As for threads, `auto` shares a card only on a host that has too few for one evaluation."""
+    has_enough = placing.target == "auto" and not placing.link and len(site.gpus) >= placing.ranks
+    is_separate = placing.target == "gpu" or has_enough
+    return share_of(site.gpus, placing, placing.ranks if is_separate else 1)
 
 
 def _shared(placing: Placing, site: Site, hosts: int, nccl: Library) -> Target:
