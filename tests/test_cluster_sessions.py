@@ -5,7 +5,9 @@ import sys
 import psutil
 import pytest
 
-from tests.conftest import until
+from engine.session.visiting import visiting
+from tests.conftest import open_store, until
+from tests.launched_engine import LaunchedCascade
 from tests.launching import needs_mpirun, running_in
 from tests.sessions import session_fixture  # noqa: F401
 
@@ -126,13 +128,18 @@ def test_jobs_that_are_lost_in_a_row_pause_the_session(session, slurm):
     assert [*slurm.jobs()] == [other] and not session.ids("failed")
 
 
-def test_a_refused_job_stops_the_session_until_the_config_is_put_right(session, slurm, repo):
+def test_a_refused_job_stops_the_session_until_the_config_is_put_right(
+    session, slurm, repo, monkeypatch
+):
     configure(repo, 'partition = "nowhere"')
     session.start(candidates=4)
     session.reach("stopped")
     assert "invalid partition" in session.status()["reason"]
     configure(repo, 'partition = "urgent"')
     assert has_all_results(session)
+    monkeypatch.setattr("engine.evaluate.choose.open_cascade", LaunchedCascade)
+    with open_store() as store, visiting(store):  # as `cuco explain` does
+        assert slurm("squeue", "--noheader", "--states=RUNNING", "--format=%P") == "urgent"
 
 
 @pytest.mark.parametrize(
@@ -163,16 +170,15 @@ def test_each_slot_has_a_job_and_one_in_the_queue_holds_up_no_other(session, slu
     assert has_all_results(session) and not slurm.jobs()
 
 
-def test_a_resume_with_fewer_slots_gives_the_other_jobs_back(session, slurm):
-    slurm.fill()
-    session.start(*SLURM, "--parallel", 2)
-    until(lambda: len(slurm.jobs()) == 3 and all(each["id"] for each in session.status()["jobs"]))
-    kept, spare = (each["id"] for each in session.status()["jobs"])
-    session.kill()
-    session("resume", "--detach", "--parallel", 1)
-    until(lambda: spare not in slurm.jobs())
-    assert kept in slurm.jobs()
-    session("stop")
+def test_the_end_of_the_users_allocation_pauses_the_session_at_once(session, slurm, monkeypatch):
+    job = slurm.allocate(monkeypatch, 2)
+    number = hold(session, "--launcher", "srun")
+    slurm("scancel", job)
+    session.reach("paused")
+    assert session.status()["reason"].startswith(f"Slurm job {job} ")
+    assert len(session.log("warning")) == 1 and session.candidate(number).status == "queued"
+    slurm.allocate(monkeypatch, 2)
+    assert has_all_results(session)
 
 
 def test_a_resume_with_fewer_slots_gives_the_others_jobs_back(session, slurm):

@@ -18,6 +18,15 @@ _SHARE = re.compile(r"^\s+Nodes=(\S+) CPU_IDs=.* GRES=(.*)$", re.MULTILINE)
 _GPUS = re.compile(r"\bgpu(?::[^:,(]+)?:(\d+)(?=[(,]|$)")  # as in gpu:h100:4(IDX:0-3)
 
 
+class _AllocationEndedError(JobLostError):
+    """It was the user's, so there is no other to be had."""
+
+    tries = 1
+
+    def last_words(self) -> tuple[str, str]:
+        return self.cause, "Get another allocation, and run `cuco resume` in that."
+
+
 class Steps(Launcher):
     def __init__(self, placing: Placing) -> None:
         super().__init__(placing)
@@ -29,7 +38,7 @@ class Steps(Launcher):
                 raise self._lost(job)
 
     def _lost(self, job: Job) -> JobLostError:
-        return JobLostError(job.fate, "Get another allocation, and run cuco in that.")
+        return _AllocationEndedError(job.fate, "Get another allocation, and run cuco in that.")
 
     def _start(self, ranks: int, variables: list[str]) -> list[str]:
         assert self._job, "acquire() comes first"
