@@ -39,7 +39,7 @@ def open_hosts(folder, hosts="a a", cards=3, target="gpu", **cluster):
 
 
 if __name__ == "__main__":
-    host = os.environ["PRETEND_HOSTS"].split()[rank_of(os.environ).rank]
+    host = os.environ["PRETEND_HOSTS"].split()[rank_of(os.environ)]
     count, batch = os.environ["PRETEND_CARDS"].split()
     own = [gpus.Gpu("Paper GPU", f"GPU-{batch}-{host}{n}", "sm_90") for n in range(int(count))]
     socket.gethostname = lambda: host

@@ -45,11 +45,11 @@ def test_each_rank_knows_its_place_and_gets_what_it_was_given(kind, launching, m
     monkeypatch.setenv("SITE_NIC", "ib0")
     monkeypatch.setenv("A_SECRET", "hidden")
     launcher = launching.open(kind, ranks=3, forward=["SITE_*"])
-    place = "import os; from engine.launch import rank_of; print(*rank_of(os.environ))"
+    place = "import os; from engine.launch import rank_of; print(rank_of(os.environ))"
     script = 'echo "say $("$1" -c "$2")|$3|$4|$ODD|$SITE_NIC|$A_SECRET|$(pwd)"'
     env = {"ODD": "a, 'b' $c", "PYTHONPATH": str(ROOT)}
     said = launching.said(launcher, script, sys.executable, place, ":", "-mca", ranks=3, env=env)
-    assert said == [f"{r} {r}|:|-mca|a, 'b' $c|ib0||{launching.folder}" for r in range(3)]
+    assert said == [f"{r}|:|-mca|a, 'b' $c|ib0||{launching.folder}" for r in range(3)]
     assert "'b'" not in " ".join(launcher.command(["true"], 3, env)[0])
     launcher.check()
 
@@ -128,6 +128,13 @@ def test_an_allocation_is_shared_out_between_slots(slurm, launching, monkeypatch
     assert launching.said(shared, GPUS) == ["0 3", "1 3"]
 
 
+@needs_mpirun
+def test_mpirun_alone_cannot_share_an_allocation_out(slurm, launching, monkeypatch):
+    slurm.allocate(monkeypatch, 4)
+    with pytest.raises(InputError, match="cannot share out a Slurm allocation"):
+        launching.open("mpirun", parallel=2)
+
+
 def test_ranks_fill_one_node_after_another(launching, monkeypatch):
     script = f"{GPUS} $SLURM_LOCALID $SLURMD_NODENAME"
     with started("a", "b") as cluster, cluster.entered():
@@ -193,7 +200,7 @@ def test_what_is_missing_is_named(launching, monkeypatch):
     with pytest.raises(InputError, match="SLURM_JOB_ID is not set"):
         launching.open("srun")
     with pytest.raises(MachineError, match="did not tell this process its rank"):
-        rank_of({"PMI_RANK": "1"})
+        rank_of({})
     monkeypatch.setenv("PATH", str(launching.folder))
     for kind, program in (("mpirun", "mpirun"), ("slurm", "srun")):
         with pytest.raises(MachineError, match=f"{program} was not found"):
@@ -201,8 +208,7 @@ def test_what_is_missing_is_named(launching, monkeypatch):
 
 
 def test_mpirun_in_an_allocation_is_believed_over_slurm():
-    in_slurm = {"SLURM_PROCID": "0", "SLURM_LOCALID": "0"}
-    assert rank_of(in_slurm | {"PMI_RANK": "5", "MPI_LOCALRANKID": "1"}) == (5, 1)
+    assert rank_of({"SLURM_PROCID": "0", "PMI_RANK": "5"}) == 5
 
 
 def test_flags_override_the_table(repo, cuco):

@@ -176,14 +176,24 @@ def test_ranks_on_two_hosts(tmp_path):
     ]  # fmt: skip
 
 
+def guarded_by(relay):
+    (guard,) = [each for each in relay.children() if "engine.session.guard" in each.cmdline()]
+    return [Path(word) for word in guard.cmdline()[-2:]]
+
+
+def test_what_clears_up_after_a_killed_engine_spares_the_relays_guards(tmp_path):
+    with open_hosts(tmp_path) as hosts:
+        folders = [each for relay in relays_of(tmp_path) for each in guarded_by(relay)]
+        folders[-1].mkdir()  # in /dev/shm, as a worker would
+        hosts._relays._process.kill()
+        until(lambda: not any(each.exists() for each in folders))
+
+
 def test_a_lost_relay_is_no_candidates_fault_and_leaves_nothing(tmp_path):
     with launched(tmp_path, cards=2) as cascade:
         cascade.adopt_seed()
         ranks, relays = harnesses_of(tmp_path), relays_of(tmp_path)
-        (guard,) = [
-            each for each in relays[0].children() if "engine.session.guard" in each.cmdline()
-        ]
-        folders = [Path(word) for word in guard.cmdline()[-2:]]
+        folders = guarded_by(relays[0])
         assert len(ranks) >= 4
         assert all(each.exists() for each in folders)
         relays[0].kill()
@@ -191,6 +201,20 @@ def test_a_lost_relay_is_no_candidates_fault_and_leaves_nothing(tmp_path):
             cascade.evaluate("honest")
     until(lambda: {state_of(each.pid) for each in (*ranks, *relays)} <= {"gone", "Z"})
     until(lambda: not any(each.exists() for each in folders))
+
+
+def test_a_host_whose_own_name_is_unknown_is_reached_as_the_hostfile_has_it(slurm, tmp_path):
+    """The fixture's network has no name server, and leads nowhere."""
+    (path := tmp_path / "hosts").write_text("localhost\nme@10.9.9.9\n")
+    cluster = ClusterSettings(launcher="mpirun", hostfile=str(path))
+    named = open_launcher(Placing("gpu", None, 2, cluster=cluster), tmp_path).hosts
+    with pytest.raises(MachineError, match="no route to far is known"):
+        address_for(["localhost", "far"], named)
+    slurm("ip", "address", "add", "10.9.9.9/32", "dev", "lo")
+    try:
+        assert address_for(["localhost", "far"], named) == "10.9.9.9"
+    finally:
+        slurm("ip", "address", "del", "10.9.9.9/32", "dev", "lo")
 
 
 def test_a_host_that_cannot_see_the_cache_is_named(tmp_path):

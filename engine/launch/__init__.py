@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
-from engine.errors import JobLostError
 from engine.evaluate.placing import Placing
 from engine.launch.launcher import Launcher
 from engine.launch.mpirun import Mpirun
-from engine.launch.ranks import Rank, rank_of
+from engine.launch.ranks import rank_of
 from engine.launch.slurm import SessionJob, VisitJob
 from engine.launch.srun import Srun
 
-__all__ = ["JobLostError", "Launcher", "Rank", "open_launcher", "rank_of"]
+__all__ = ["Launcher", "open_launcher", "rank_of"]
 
 
 def open_launcher(placing: Placing, folder: Path) -> Launcher:

@@ -12,7 +12,7 @@ from pathlib import Path
 from engine.errors import MachineError
 from engine.evaluate.placing import Placing
 from engine.evaluate.process import MARK
-from engine.launch.seats import Seat, hide_other_gpus
+from engine.launch.seats import Seat, by_host, hide_other_gpus
 
 _TETHER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("tether.py")), "front", MARK)
 # A variable travels under this prefix, so that neither the launcher nor Slurm acts on it or
@@ -25,6 +25,11 @@ class Launcher(ABC):
     def __init__(self, placing: Placing) -> None:
         self._placing, self._cluster = placing, placing.cluster
         self._seats: list[Seat] = []  # empty if the launcher is left to place the ranks
+
+    @property
+    def hosts(self) -> list[str]:
+        """As it names them, if we have placed the ranks."""
+        return [host.rpartition("@")[2] for host in by_host(self._seats)]
 
     def acquire(self) -> None:  # noqa: B027 (most have nothing to wait for)
         """Call it before `command`, outside any time-out: it blocks while a job is queued. It

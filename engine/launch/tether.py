@@ -20,7 +20,8 @@ def _front(mark: str, *command: str) -> int:
     """The last word of `command` is a rank's script. Only the ranks keep the variable `mark`."""
     *launcher, script = command
     if value := os.environ.pop(mark, None):
-        script = f"export {mark}={shlex.quote(value)}; {script}"
+        # Open MPI copies the script into a variable, where it must not look like the mark itself.
+        script = f"export {mark}=''{shlex.quote(value)}; {script}"
     watched, _held = os.pipe()
     keeper = [sys.executable, "-I", "-S", __file__, "keeper", str(watched), *launcher, script]
     return subprocess.Popen(keeper, pass_fds=[watched], start_new_session=True).wait()

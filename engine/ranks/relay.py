@@ -30,7 +30,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     invitation = json.loads(Path(sys.argv[1]).read_text())
     os.chdir(Path(sys.argv[1]).parent)  # the sandbox hides the repository that we are in
-    rank = rank_of(os.environ).rank
+    rank = rank_of(os.environ)
     shared_memory = Path("/dev/shm", invitation["name"])
 
     def dial() -> Wire:

@@ -35,7 +35,7 @@ class Relays:
         self.check, self.is_lost = launcher.check, False
         self._token, self._controls = secrets.token_hex(32), dict[int, Wire]()
         hosts = call_the_roll(launcher, ranks, [folder, Path(sys.executable), _SOURCE])
-        address = address_for(hosts)
+        address = address_for(hosts, launcher.hosts)
         # Without the mark, what clears up after a relay is not killed along with the engine.
         relay = ["env", "-u", MARK, sys.executable, "-P", "-m", RELAY]
         modules = [*(each for each in sys.path if each.startswith("/")), str(_SOURCE)]

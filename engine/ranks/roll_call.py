@@ -40,16 +40,25 @@ def call_the_roll(launcher: Launcher, ranks: int, needed: Sequence[Path]) -> lis
     return hosts
 
 
-def address_for(hosts: Sequence[str]) -> str:
-    """Ours, on the interface that leads to them."""
+def address_for(hosts: Sequence[str], named: Sequence[str] = ()) -> str:
+    """Ours, on the interface that leads to them. What a host calls itself is often in no name
+    server, so the launcher's names for them, this host's among them, are tried next."""
     if not (others := sorted(set(hosts) - {socket.gethostname()})):
         return "127.0.0.1"
     try:
-        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
-            probe.connect((others[0], 9))  # it only looks up the route
-            return str(probe.getsockname()[0])
+        return _towards(others[0])
     except OSError as error:
+        for name in named:
+            with suppress(OSError):
+                if not (address := _towards(name)).startswith("127."):
+                    return address
         raise MachineError(
             f"no route to {others[0]} is known here ({error})",
             "Run cuco on a host that can look up the IPv4 addresses of the others by their names.",
         ) from None
+
+
+def _towards(host: str) -> str:
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+        probe.connect((host, 9))  # it only looks up the route
+        return str(probe.getsockname()[0])
