@@ -143,7 +143,7 @@ def test_init_reads_it_as_a_clean_one_and_marking_only_adds_lines(cuco, repo):
         ("smooth.cu", "// EVOLVE", "# EVOLVE", "// EVOLVE-BLOCK-START"),
         ("smooth.cu", "// EVOLVE", "/* EVOLVE", "leaves its comment open"),
         ("smooth.cu", "// EVOLVE", "EVOLVE", "// EVOLVE-BLOCK-START"),
-        ("smooth.cu", "// EVOLVE-BLOCK-START k", "// EVOLVE-BLOCK-END k", "Close every"),
+        ("smooth.cu", "// EVOLVE-BLOCK-START k", "// EVOLVE-BLOCK-END k", "START` on a line a"),
         ("smooth.cu", "cuco: tune", "cuco tune", "Did you mean `cuco: tune`"),
         ("smooth.cu", "cuco: tune", "cuko: tune", "Did you mean `cuco: tune`"),
         ("smooth.cu", "cuco: tune", "cuco: try", "Did you mean `cuco: tune`"),
