@@ -142,3 +142,68 @@ def test_a_bundled_workload_is_copied_once_and_its_name_then_means_the_copy(
     assert copy.files == load_workload("ring_attention").files
     assert "never overwritten" in cuco("init", "ring_attention", code=2).stderr
     assert "Did you mean 'moe'" in cuco("init", "mo", code=2).stderr
+
+
+def test_a_called_function_brings_the_nearest_source_that_defines_it(cuco, repo):
+    write(
+        {
+            "mine/main.cu": "void launch();\nvoid unused();\nint main() { launch(); }",
+            "mine/kernels.cu": "void tick();\nvoid launch() { tick(); }",
+            "mine/spare.cu": "void unused() {}",
+            "other/kernels.cu": "void launch() {}",
+            "other/main.cu": "void tick() {}\nint main() {}",
+            "util/clock.cpp": "void tick() {}",
+        }
+    )
+    cuco("init", "mine/main.cu")
+    assert load_workload(".").spec.build.sources == ("mine/kernels.cu", "util/clock.cpp")
+
+
+def test_the_source_names_its_workload_when_the_manifest_is_further_up(cuco, repo, emulator):
+    text = (ROOT / "docs/examples/2-harnessed/smooth.cu").read_text()
+    write({"app/smooth.cu": f'#include "../one.h"\n{text}', "one.h": ""})
+    assert "cuco init" in cuco("check", "app/smooth.cu", code=2).stderr
+    cuco("init", "app/smooth.cu")
+    assert load_workload("app/smooth.cu").folder == repo
+    cuco("check", "app/smooth.cu", "--target", "emulator")
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "step", "is_needed"),
+    [
+        ("#ifdef USE_MPI\nMPI_Init(0, 0);\n#endif", (), 'Add "USE_MPI"', True),
+        ("#ifdef USE_MPI\nMPI_Init(0, 0);\n#endif", ("-DUSE_MPI=1",), 'Add "USE_MPI"', False),
+        ("#ifdef DEBUG\nf();\n#endif\nMPI_Init(0, 0);", (), 'Add "DEBUG"', False),
+        ("ncclCommInitAll(0, 2, 0);", (), "Give each GPU a process", True),
+        ("// ncclCommInitAll(0, 2, 0);", (), "Give each GPU a process", False),
+    ],
+)
+def test_a_program_that_does_not_start_mpi_is_told_how(cuco, repo, text, flags, step, is_needed):
+    write({"a.cu": f"int main() {{\n{text}\n}}"})
+    assert (step in cuco("init", "a.cu", *flags).stdout) == is_needed
+
+
+def test_a_comment_about_the_verdict_is_no_promise_of_one(cuco, repo, emulator):
+    write({"a.cu": '// To do: print "Verification: PASS".\nint main() {}'})
+    cuco("init", "a.cu")
+    cuco("check", ".", "--target", "emulator")
+    write({"a.cu": '#include <cstdio>\nint main(int n, char**) { if (!n) puts("Verification:"); }'})
+    assert "no rank prints" in cuco("check", ".", "--target", "emulator", code=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "words"),
+    [
+        ("void launch(int);\nint main() { launch(1); }", 125, "it uses launch(int), which neither"),
+        (
+            "#include <pthread.h>\nint main() { pthread_t t; pthread_create(&t, 0, 0, 0); }",
+            125,
+            "a second host thread",
+        ),
+    ],
+)
+def test_what_the_emulator_lacks_is_named(cuco, repo, emulator, text, code, words):
+    write({"a.cu": text})
+    assert words in " ".join(
+        cuco("check", "a.cu", "--target", "emulator", code=code).stdout.split()
+    )

@@ -13,7 +13,7 @@ from engine.fastpath.mark import mark
 from engine.propose.knobs import find_knobs
 from engine.workload.blocks import check_source, decode, encode, find_blocks
 from engine.workload.load import load_workload
-from engine.workload.marks import check_marks
+from engine.workload.marks import check_marks, find_marks
 from tests.conftest import ROOT, git
 from tests.scripted_model import model_fixture, swapping  # noqa: F401
 
@@ -182,6 +182,32 @@ def test_what_only_mentions_blocks_or_tuning_is_left_alone():
     check_source(source, "any.py")
     check_marks(source, "any.py")
     assert list(find_knobs(source)) == ["TILE"]
+
+
+@pytest.mark.parametrize(
+    "marker",
+    ["// ==== EVOLVE-BLOCK-{} ====", "//! EVOLVE-BLOCK-{}: tiles", "//\xa0EVOLVE-BLOCK-{}"],
+)
+@pytest.mark.parametrize(
+    "knob",
+    [
+        "constexpr int kTile{32};  // cuco: tune 16 64",
+        "const int kTile = 32;  // rows for each block; cuco: tune 16 64",
+        "#define kTile 32  /* rows */  // cuco: tune 16 64",
+    ],
+)
+def test_markers_in_banners_and_marks_after_a_remark(marker, knob):
+    prose = "// Mark a constant with cuco: tune 1 2 to have it searched."
+    source = "\n".join([marker.format("START"), prose, knob, marker.format("END"), ""])
+    check_source(source, "a.cu", is_compiled=True)
+    check_marks(source, "a.cu")
+    assert [each[:3] for each in find_marks(source)] == [("kTile", 32, (16, 64))]
+
+
+def test_a_block_that_opens_inside_another_names_both_lines():
+    with pytest.raises(InputError, match=r"a\.cu:3: .* from line 1 is still open") as caught:
+        find_blocks("// EVOLVE-BLOCK-START\n\n// EVOLVE-BLOCK-START\n", "a.cu")
+    assert "`// EVOLVE-BLOCK-END` on a line above" in caught.value.remedy
 
 
 def test_a_knob_that_no_search_would_reach_is_refused(cuco, table, clean):
