@@ -100,6 +100,8 @@ def _explain(model: type[Table], problem: ErrorDetails) -> tuple[str, str | None
     if problem["type"] in ("literal_error", "enum"):
         valid = re.findall(r"'([^']*)'", problem["ctx"]["expected"])
         return cause, choices(str(problem["input"]), valid)
+    if problem["type"] == "string_pattern_mismatch":
+        return f"{key}: {problem['input']!r} is not a name", "Use ASCII letters, digits and `_`."
     if problem["type"] == "tuple_type" and isinstance(problem["input"], str):
         return f"{key} must be a list", f'Write {location[-1]} = ["{problem["input"]}"].'
     return cause, None

@@ -216,14 +216,15 @@ def test_a_branch_is_one_commit_on_the_present_head(tracked, cuco):
     assert git("show", f"another:{SOURCE}") == relay(3).strip()
 
 
-def test_the_printed_merge_works_on_a_workload_that_was_never_committed(cuco, monkeypatch):
+def test_the_printed_merge_works_on_a_workload_that_was_never_committed(cuco, repo, monkeypatch):
     with planted(write_relay(relay(2), "my relay")) as line:
         line.add(relay(1))
     monkeypatch.chdir("my relay")
     made = cuco("export", "--branch", "faster")
-    assert "uncommitted seed.cu, workload.toml" in made.stderr
+    assert "uncommitted my relay/seed.cu, my relay/workload.toml" in made.stderr
     subprocess.run(made.stdout.split("`")[1], shell=True, check=True)
-    assert Path("seed.cu").read_text() == relay(1)
+    monkeypatch.chdir(repo)
+    assert Path("my relay/seed.cu").read_text() == relay(1)
     assert git("show", "stash^3:my relay/seed.cu") == relay(2).strip()
 
 

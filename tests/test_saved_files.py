@@ -152,6 +152,7 @@ def test_init_reads_it_as_a_clean_one_and_marking_only_adds_lines(cuco, repo):
         ("workload.toml", "[emulator.widths]", "[emulator.width]", "Did you mean 'widths'"),
         ("workload.toml", "all-gather", "allgather", "Did you mean 'all-gather'"),
         ("workload.toml", '["smooth"]', '"smooth"', 'before = ["smooth"]'),
+        ("workload.toml", '"gather"', '"gather."', "'gather.' is not a name"),
         ("workload.toml", "before", "ranks = 4\nbefore", "above the first [table]"),
         ("workload.toml", "source", "sources = [\n]\nsource", "under [build]"),
         ("workload.toml", '"mine"', "\u201cmine\u201d", "LEFT DOUBLE QUOTATION MARK"),

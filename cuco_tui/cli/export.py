@@ -1,6 +1,5 @@
 """`cuco export`."""
 
-import os
 import shlex
 from pathlib import Path
 
@@ -55,15 +54,22 @@ def export(
             warning = f"{path} has changed since #{candidate.id} was verified, and is kept as it is"
             output.print_line(f"warning: {warning}", stderr=True)
         made |= {"branch": branch, "commit": squashed.commit}
-        take = f"git merge {shlex.quote(branch)}"
-        if paths := [os.path.relpath(store.root / each) for each in squashed.in_the_way]:
-            take = f"git stash -u -- {shlex.join(paths)} && {take}"
-            output.print_line(
-                f"warning: git will not merge it over your uncommitted {', '.join(paths)}",
-                stderr=True,
-            )
+        if squashed.in_the_way:
+            paths = ", ".join(squashed.in_the_way)
+            warning = f"git will not merge it over your uncommitted {paths}"
+            output.print_line(f"warning: {warning}", stderr=True)
+        take = _merging(branch, squashed.in_the_way, store.root)
         words = f"Wrote #{candidate.id} as {squashed.commit[:12]} on {branch}. `{take}` takes it."
     if as_json:
         output.print_json({"id": candidate.id} | made)
     else:
         output.print_line(words)
+
+
+def _merging(branch: str, in_the_way: list[str], root: Path) -> str:
+    """It starts from the root, because a stash removes the folders that it empties."""
+    merge = f"git merge {shlex.quote(branch)}"
+    if not in_the_way:
+        return merge
+    move = "" if Path.cwd() == root else f"cd {shlex.quote(str(root))} && "
+    return f"{move}git stash -u -- {shlex.join(in_the_way)} && {merge}"

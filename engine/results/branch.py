@@ -46,7 +46,7 @@ def export_branch(store: Store, candidate: Candidate, name: str) -> Squashed:
 
 def _in_the_way(repo: GitRepo, commit: str) -> list[str]:
     """A workload is often searched before it is committed, and git will not merge over it."""
-    changed = repo.git("diff-tree", "--root", "-rz", "--name-only", "--no-commit-id", commit)
+    changed = repo.git("diff-tree", "--root", "-r", "-z", "--name-only", "--no-commit-id", commit)
     status = "--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-uall", "--"
     return [path for path in changed.split("\0") if path and repo.git(*status, path)]
 
