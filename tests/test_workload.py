@@ -32,7 +32,7 @@ def folder(moe, tmp_path):
         ('"reference.py"', '"seed.cu"', "seed.cu is not valid Python"),
         ('"reference.py"', '"a\\u0000b"', "not text"),
         ('"quantise"', '"quantize"', "names 'quantize', which seed.cu does not have"),
-        ('"quantise"', '"quantise(); system"', "should match pattern"),
+        ('"quantise"', '"quantise(); system"', "is not a name"),
         (
             'exchange = "combine"',
             'stage = "sort_tokens"\n[[schedule.step]]\nexchange = "combine"',
