@@ -244,6 +244,17 @@ def test_a_bad_workload_is_refused(tmp_path, changes, error, words):
         cascade.adopt_seed()
 
 
+@pytest.mark.parametrize(("kind", "is_doubted"), [("hang", True), ("crash", False)])
+def test_a_seeds_hang_may_be_the_shared_cards(tmp_path, monkeypatch, kind, is_doubted):
+    def fail():
+        raise RejectedError(Finding(kind, "in a step"))
+
+    with make_cascade(tmp_path) as cascade, pytest.raises(SeedError) as caught:
+        monkeypatch.setattr(cascade, "_check_seed", fail)
+        cascade.adopt_seed()
+    assert ("sharing one GPU" in caught.value.remedy) == is_doubted
+
+
 def test_check_fails_a_bad_seed_and_a_slow_one(tmp_path):
     with make_cascade(tmp_path, "racy") as cascade:
         assert judge.run_and_judge(cascade, "racy").failure.kind == "mismatch"

@@ -23,6 +23,7 @@ from engine.evaluate.toolchain import find_toolchain
 _MODELLED = Path("rows-modelled.json")
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 _DETAIL_CHARACTERS = 2000
+_CHECKOUT = Path(__file__).parents[2]
 
 
 @click.group(help=__doc__)
@@ -119,7 +120,8 @@ def _attempt(
 
 
 def _with_detail(cause: str, detail: str) -> str:
-    return f"{cause}\n{detail[-_DETAIL_CHARACTERS:]}".strip()
+    """The results are committed, so paths are from the checkout's root."""
+    return f"{cause}\n{detail[-_DETAIL_CHARACTERS:]}".strip().replace(f"{_CHECKOUT}/", "")
 
 
 if __name__ == "__main__":

@@ -20,13 +20,18 @@ def table(results: Mapping[str, Mapping[str, Any]]) -> str:
     names = [name for name in dict.fromkeys((*NAMES, *results)) if name in results]
     lines = [_HEADINGS, *((f"`{name}`", *_cells(results[name])) for name in names)]
     header, *body = (f"| {' | '.join(cells)} |" for cells in lines)
-    labels = dict.fromkeys(
-        f"{each['timing']} on {each['hardware']}, with {each['toolchain']}"
-        for each in map(results.get, names)
-        if "error" not in each
-    )
-    caption = f"Times are in milliseconds, and {'; or '.join(labels) or 'there are none'}."
-    return "\n".join([caption, "", header, "|---" * len(_HEADINGS) + "|", *body])
+    return "\n".join([_caption(results, names), "", header, "|---" * len(_HEADINGS) + "|", *body])
+
+
+def _caption(results: Mapping[str, Mapping[str, Any]], names: Sequence[str]) -> str:
+    """Rows are named if their hardware or tools are not the first row's."""
+    groups: dict[str, list[str]] = {}
+    for name in (name for name in names if "error" not in results[name]):
+        label = "{timing} on {hardware}, with {toolchain}".format_map(results[name])
+        groups.setdefault(label, []).append(f"`{name}`")
+    usual, *others = groups or ["there are none"]
+    exceptions = (f" Those of {', '.join(groups[each])} are {each}." for each in others)
+    return f"Times are in milliseconds, and {usual}.{''.join(exceptions)}"
 
 
 def misses(record: Mapping[str, Any]) -> list[str]:

@@ -115,7 +115,7 @@ class Cascade:
                     self._check_seed()
                     return Outcome(None, flags, self.time_seed())
         except RejectedError as error:
-            raise SeedError(self.workload, error) from None
+            raise SeedError(self.workload, error, self.target.shared) from None
 
     def adopt_reference(self) -> None:
         """Call it during a turn. It checks nothing, so alone it suits a seed that has passed."""

@@ -53,7 +53,7 @@ def check_outputs_declared(workload: Workload, declared: set[str]) -> None:
 
 
 class SeedError(InputError):
-    def __init__(self, workload: Workload, error: RejectedError) -> None:
+    def __init__(self, workload: Workload, error: RejectedError, is_shared: bool = False) -> None:
         self.outcome, finding = error.outcome(), error.finding
         self.blames_the_request = finding.kind == "shape" and bool(workload.overrides)
         if self.blames_the_request:
@@ -68,8 +68,10 @@ class SeedError(InputError):
             "shape": "refuses a shape",
         }
         problem = problems.get(finding.kind, "fails its own check")
-        super().__init__(
-            f"{where}: the seed {problem}: {finding.message}",
-            f"Correct it; `cuco check {shlex.join(workload.named)}` tries it again.",
-            error.log,
-        )
+        remedy = f"Correct it; `cuco check {shlex.join(workload.named)}` tries it again."
+        if is_shared and finding.kind == "hang":
+            remedy += (
+                " If it passes with --target emulator, sharing one GPU may be the cause: see"
+                " docs/targets.md."
+            )
+        super().__init__(f"{where}: the seed {problem}: {finding.message}", remedy, error.log)
