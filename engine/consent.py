@@ -1,6 +1,7 @@
 """A repository's tracked files may be anyone's work. What they would have us run, or send code to,
 needs the user's word once. That is kept outside the repository, where no commit can write it."""
 
+import codecs
 import hashlib
 import json
 import os
@@ -63,6 +64,10 @@ def require_for_config(root: Path, model: ModelSettings, cluster: ClusterSetting
         require(each for each in config_claims(root) if each in used)
 
 
+def _as_clean(data: bytes) -> bytes:
+    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+
+
 def workload_claims(workload: Workload) -> list[Claim]:
     """What reaches outside the sandbox. A reference that is a copy of one of ours is trusted."""
     if MANIFEST not in workload.files:
@@ -70,7 +75,8 @@ def workload_claims(workload: Workload) -> list[Claim]:
     path = workload.folder / MANIFEST
     spec = parse_toml(workload.files[MANIFEST], path, Spec, "docs/workloads.md")
     ours = (each.read_bytes() for each in bundled("workloads").glob("*/reference.py"))
-    is_ours = workload.spec.reference and workload.files[workload.spec.reference] in ours
+    reference = workload.spec.reference
+    is_ours = reference and _as_clean(workload.files[reference]) in ours
     shown = [each for each in spec.build.include if is_installed(each)]
     settings: list[_Setting] = [
         ("reference", None if is_ours else spec.reference, _RUNS),

@@ -152,10 +152,11 @@ def test_launch_syntax_is_rewritten_only_where_it_is_one(cuco, tmp_path):
         (("moe", "--profile", "rocee"), "Did you mean 'roce'"),
         (("moe", "-D", "X"), "its own main"),
         (("missing.cu",), "missing.cu"),
-        ((RELAY.seed_path,), "Name the workload first"),
-        ((RELAY.seed_path, "--target", "gpu"), "Name the workload first"),
+        (("seed.cu",), "Name the workload first"),
+        (("seed.cu", "--target", "gpu"), "Name the workload first"),
     ],
 )
 def test_a_wrong_request_is_explained(cuco, tmp_path, monkeypatch, flags, words):
     monkeypatch.chdir(tmp_path)
+    shutil.copy(RELAY.seed_path, tmp_path)
     assert words in cuco("check", *flags, code=2).stderr

@@ -214,12 +214,13 @@ def test_bounds_on_time_and_score(cuco, check):
     assert check(returning("{'combined_score': 1}"), "--max-ms", 1, code=125)["ms"] is None
 
 
-def test_git_bisect_finds_the_commit_that_broke_a_manifests_workload():
+def test_git_bisect_finds_the_commit_that_broke_a_manifests_workload(cuco):
     Path("workload.toml").write_text('source = "guess.py"\nevaluator = "by_flags.py"\n')
     for guess in ("1", "2", "4", "2 + 2"):
         Path("guess.py").write_text(f"GUESS = {guess}\n")
         git("add", ".")
         git("commit", "-qm", f"Guess {guess}")
+    cuco("trust", ".")
     git("bisect", "start", "HEAD", "HEAD~3")
     command = ["git", "bisect", "run", Path(sys.executable).with_name("cuco"), "check", "."]
     subprocess.run(command, check=True, capture_output=True)
