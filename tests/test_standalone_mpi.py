@@ -129,11 +129,23 @@ def test_a_manifests_settings_reach_the_ranks_and_the_repository_does_not(repo, 
     assert "[2] can read: 0" in outcome.log
 
 
-def test_a_hostfile_places_the_ranks_and_a_lost_job_is_no_verdict(opened, tmp_path, monkeypatch):
-    (tmp_path / "hosts").write_text("localhost slots=2\n")
+@pytest.fixture
+def hosts_cards(tmp_path, monkeypatch):
     (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 9.0\n")
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+
+
+def test_a_search_runs_in_a_slurm_job_and_gives_it_back(slurm, hosts_cards, cuco, listed):
+    cuco("run", "no_card.cu", "-I", INSTALLED, "--headless", "--launcher", "slurm")
+    assert [(c["status"], c["ms"]) for c in listed()] == [("verified", 4), ("verified", 2)]
+    assert "Slurm's default partition" in cuco("status").stdout
+    assert not slurm.jobs()
+
+
+@pytest.mark.usefixtures("hosts_cards")
+def test_a_hostfile_places_the_ranks_and_a_lost_job_is_no_verdict(opened, tmp_path, monkeypatch):
+    (tmp_path / "hosts").write_text("localhost slots=2\n")
     cluster = ClusterSettings(launcher="mpirun", hostfile=str(tmp_path / "hosts"))
 
     def lose(_):
