@@ -178,12 +178,12 @@ def _check(request: _Request) -> _Result:
 
 
 def _has_own_main(path: Path) -> bool:
-    from engine.workload.bare import PROGRAM_SUFFIXES, is_harnessed
+    from engine.workload.bare import PROGRAM_SUFFIXES, can_stand_alone
     from engine.workload.load import manifest_of
 
     if path.suffix not in PROGRAM_SUFFIXES or path.is_dir():
         return False
-    if not is_harnessed(path):
+    if can_stand_alone(path, {}):
         return True
     if manifest_of(path):
         return False

@@ -1,7 +1,6 @@
 """Finds the source that defines a function which a program only declares."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
@@ -10,9 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.fastpath import syntax
+from engine.workload.blocks import decode
+from engine.workload.entry import has_main, is_harnessed
 
 _DECLARATIONS = ("declaration", "field_declaration")
-_ENTRY = re.compile(rb"\b(?:int|auto)\s+main\s*\(|^[ \t]*CUCO_WORKLOAD\b", re.MULTILINE)
 
 
 class _Functions(NamedTuple):
@@ -22,7 +22,7 @@ class _Functions(NamedTuple):
 
 
 def is_program(data: bytes) -> bool:
-    return bool(_ENTRY.search(data))
+    return has_main(source := decode(data)) or is_harnessed(source)
 
 
 def undefined_in(files: Iterable[bytes]) -> list[str]:

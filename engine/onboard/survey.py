@@ -8,6 +8,7 @@ from typing import NamedTuple
 from engine.fastpath.analyse import Analysis, analyse
 from engine.workload.blocks import find_blocks, line_at
 from engine.workload.comments import literals_of, without_comments
+from engine.workload.entry import has_main
 from engine.workload.marks import find_marks
 from engine.workload.spec import MAX_RANKS
 
@@ -61,7 +62,7 @@ def survey(source: str, others: str) -> Survey:
     knobs = [mark.name for mark in find_marks(source)]
     return Survey(
         analysis=analysis,
-        has_main=bool(re.search(r"\b(?:int|auto)\s+main\s*\(", code)),
+        has_main=has_main(code),
         ranks=_ranks(source, code, analysis),
         blocks=len(find_blocks(source)),
         knobs=knobs,

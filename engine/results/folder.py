@@ -1,6 +1,5 @@
 """Writes a candidate as a folder of plain CUDA, which builds without this tool."""
 
-import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,8 @@ from engine.session.store import Store
 from engine.space.directive import Backend
 from engine.space.readback import backends_used
 from engine.templates import templates_in
-from engine.workload.blocks import encode
+from engine.workload.blocks import decode, encode
+from engine.workload.entry import has_main
 from engine.workload.load import Workload
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -62,8 +62,8 @@ def _files(store: Store, candidate: Candidate) -> dict[str, bytes]:
 
 def _is_built(workload: Workload) -> bool:
     """Only its evaluator knows how to run another language, or CUDA that has no main function."""
-    has_main = any(re.search(rb"\bmain\s*\(", data) for data in workload.files.values())
-    return workload.is_cuda and (has_main or not workload.spec.evaluator)
+    is_whole = any(has_main(decode(data)) for data in workload.files.values())
+    return workload.is_cuda and (is_whole or not workload.spec.evaluator)
 
 
 def _templates(workload: Workload) -> dict[str, str]:

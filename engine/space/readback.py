@@ -9,8 +9,7 @@ from engine.space.directive import Backend, Completion, Contexts, Directive, Iss
 from engine.space.legality import Lacking
 from engine.space.pins import Rule, broken_rule, parse_pins
 from engine.workload.blocks import find_blocks, line_at
-
-_COMMENTS_AND_STRINGS = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
+from engine.workload.comments import only_code
 
 _CALLS = {
     Backend.HOST: r"Send|Recv|All(?:Reduce|Gather|toAll)|Reduce(?:Scatter)?|B(?:road)?cast"
@@ -36,7 +35,7 @@ _STATEMENT = re.compile(r"^// Directive: .*\n", re.MULTILINE)
 
 def backends_used(source: str) -> dict[Backend, int]:
     """Each backend that the source calls, with the line of its first call."""
-    code = _code(source)
+    code = only_code(source)
     matches = {
         backend: re.search(rf"\bnccl(?:{calls})\b", code) for backend, calls in _CALLS.items()
     }
@@ -106,7 +105,7 @@ def directive_lines(directive: Directive) -> list[str]:
 
 def contradiction(source: str, directive: Directive) -> str | None:
     """How the code fails to bear out the directive, as far as its names can tell."""
-    code, used = _code(source), backends_used(source)
+    code, used = only_code(source), backends_used(source)
     for backend in (each for each in directive.backend.parts if each not in used):
         return f"backend={directive.backend}, but it makes no {backend} call"
     # Host calls may set up, or send counts, beside any other backend.
@@ -127,10 +126,5 @@ def contradiction(source: str, directive: Directive) -> str | None:
 
 
 def has_device_set_up(source: str) -> bool:
-    code = _code(source)
+    code = only_code(source)
     return "ncclDevCommCreate" in code and "ncclCommWindowRegister" in code
-
-
-def _code(source: str) -> str:
-    """Without comments and strings, but with the same lines."""
-    return _COMMENTS_AND_STRINGS.sub(lambda match: "\n" * match[0].count("\n") + " ", source)

@@ -12,7 +12,7 @@ from engine.errors import InputError
 from engine.tomlfile import read_bytes
 from engine.workload.blocks import decode
 from engine.workload.build import is_installed
-from engine.workload.comments import without_comments
+from engine.workload.entry import is_harnessed
 from engine.workload.files import includes_of
 
 Given = Mapping[str, Any]  # keys of workload.toml that the command line has set
@@ -63,11 +63,7 @@ def can_stand_alone(path: Path, given: Given) -> bool:
         return False
     if given.get("evaluator"):
         return True
-    return path.suffix in PROGRAM_SUFFIXES and not is_harnessed(path)
-
-
-def is_harnessed(path: Path) -> bool:
-    return "CUCO_WORKLOAD" in without_comments(decode(read_bytes(path)))
+    return path.suffix in PROGRAM_SUFFIXES and not is_harnessed(decode(read_bytes(path)))
 
 
 def describe_bare(path: Path, root: Path | None, given: Given) -> tuple[Path, Given]:
