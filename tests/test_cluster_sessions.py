@@ -1,5 +1,6 @@
 """Whole sessions under a real Slurm and real mpirun, on the table's times."""
 
+import re
 import sys
 
 import psutil
@@ -162,8 +163,7 @@ def test_a_mistake_in_the_table_starts_no_session(cuco, repo, line, words):
 def test_each_slot_has_a_job_and_one_in_the_queue_holds_up_no_other(session, slurm, repo):
     configure(repo, "gpus_per_node = 5\ngrace = 30")
     hold(session, "--parallel", 2)
-    until(lambda: "waiting for Slurm job" in session.progress().activity)
-    assert "evaluating #" in session.progress().activity
+    until(lambda: re.search("waiting for Slurm job .*evaluating #", session.progress().activity))
     assert sorted(each["state"] for each in session.status()["jobs"]) == ["PENDING", "RUNNING"]
     first = {path: path.stat().st_mtime_ns for path in repo.glob(".cuco/sessions/s/jobs/*.lease")}
     until(lambda: sum(path.stat().st_mtime_ns > then for path, then in first.items()) == 2)
