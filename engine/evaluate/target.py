@@ -67,7 +67,8 @@ class Target:
         if not self.shared:  # a real network needs its owner's settings
             return env | {k: v for k, v in os.environ.items() if k.startswith("NCCL_")}
         env |= {"NCCL_MULTI_RANK_GPU_ENABLE": "1", "NCCL_SOCKET_IFNAME": "lo"}
-        if self.ranks > 3:
+        env["CUCO_NCCL_BLOCKS"] = str(NCCL_BLOCKS)  # for the harness's check on another rank count
+        if self.ranks > 2:
             env["NCCL_MAX_CTAS"] = str(NCCL_BLOCKS // self.ranks)
         if plugin:
             env |= {"NCCL_RMA_PLUGIN": str(plugin), "CUCO_LOOPBACK_LINK": str(self.link)}

@@ -21,6 +21,15 @@ void preload_cublas() {
   CUCO_CHECK(reinterpret_cast<int (*)(void**)>(create)(&handle));
 }
 
+// A collective hangs unless the blocks of all ranks that share the GPU are resident together. Two
+// ranks fit as they are, and keep NCCL's own choice so that the baseline is not slowed.
+ncclConfig_t configuration(int ranks) {
+  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+  const char* blocks = getenv("CUCO_NCCL_BLOCKS");
+  if (blocks != nullptr && ranks > 2) config.maxCTAs = std::stoi(blocks) / ranks;
+  return config;
+}
+
 }  // namespace
 
 World::World(int ranks, bool shared_gpu) : comms_(ranks), streams_(ranks), turn_(ranks + 1) {
@@ -30,7 +39,8 @@ World::World(int ranks, bool shared_gpu) : comms_(ranks), streams_(ranks), turn_
   each([&](int rank) {
     CUCO_CHECK(cudaSetDevice(shared_gpu ? 0 : rank));
     preload_cublas();
-    CUCO_CHECK(ncclCommInitRank(&comms_[rank], ranks, id, rank));
+    ncclConfig_t config = configuration(ranks);
+    CUCO_CHECK(ncclCommInitRankConfig(&comms_[rank], ranks, id, rank, &config));
     CUCO_CHECK(cudaStreamCreateWithFlags(&streams_[rank], cudaStreamNonBlocking));
   });
 }
