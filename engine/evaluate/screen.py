@@ -3,6 +3,7 @@ time that a candidate takes on a GPU."""
 
 import ctypes
 import os
+import platform
 import subprocess
 from functools import cache
 from pathlib import Path
@@ -18,6 +19,8 @@ from engine.resources import NATIVE
 TYPES = ("bf16", "f32")
 # A fused multiply-add would round the bound otherwise than numpy does.
 _FLAGS = ("-O3", "-ffp-contract=off", "-shared", "-fPIC", "-nostdlib")
+# It is never stored, so it may use this processor's widest vectors.
+_NATIVE = ("-march=native",) if platform.machine() == "x86_64" else ()
 
 
 def all_close(
@@ -43,7 +46,8 @@ def library() -> ctypes.CDLL:
 def _compile() -> bytes:
     compiler = find_host_compiler().path
     with TemporaryDirectory(prefix="cuco-") as folder:
-        command = [str(compiler), *_FLAGS, str(NATIVE / "screen/screen.cpp"), "-o", "screen.so"]
+        source = str(NATIVE / "screen/screen.cpp")
+        command = [str(compiler), *_FLAGS, *_NATIVE, source, "-o", "screen.so"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if done.returncode:
             cause = f"{compiler} cannot build the comparison of outputs"

@@ -17,7 +17,8 @@ Array = NDArray[Any]
 # numpy has no bf16, so its bits are held as integers.
 STORAGE = {"f32": "<f4", "f16": "<f2", "bf16": "<u2", "i32": "<i4", "i8": "i1", "f64": "<f8"}
 _BLOCK = 1 << 19
-_SCREENED_BLOCKS = 8  # in one call, so that threads seldom wait for the interpreter
+_THREADS = min(16, len(os.sched_getaffinity(0)))
+_MOST_SCREENED_BLOCKS = 8  # in one call, so that threads seldom wait for the interpreter
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Tensor:
 
 @cache
 def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0))))
+    return ThreadPoolExecutor(_THREADS)
 
 
 def difference(actual: Tensor, expected: Tensor, tolerance: float) -> str | None:
@@ -83,7 +84,8 @@ def _suspects(
             return screen.all_close(expected.type, got, wanted, tolerance, floor)
         return np.array_equal(got, wanted) and bool(np.isfinite(got).all())
 
-    runs = [starts[at : at + _SCREENED_BLOCKS] for at in range(0, len(starts), _SCREENED_BLOCKS)]
+    length = min(_MOST_SCREENED_BLOCKS, -(-len(starts) // _THREADS))
+    runs = [starts[at : at + length] for at in range(0, len(starts), length)]
     verdicts = zip(runs, _threads().map(is_clear, runs), strict=True)
     return [start for run, clear in verdicts if not clear for start in run]
 
