@@ -8,10 +8,11 @@ from click.testing import CliRunner
 
 from benchmarks.rows import ledger, timers
 from benchmarks.rows.__main__ import main
-from benchmarks.rows.figures import figures
+from benchmarks.rows.figures import figures, link_use
 from benchmarks.rows.host_only import HostOnly, Program
 from benchmarks.rows.row import NAMES, Row
 from benchmarks.rows.table import misses, table
+from engine.clock.lanes import Lanes
 from engine.evaluate.results import Measurement, Outcome, RejectedError
 from engine.propose.knobs import knobs_of, retune
 from engine.space.readback import stated_directive
@@ -94,6 +95,13 @@ def test_the_table_marks_missed_aims(champion, host_only, pace, missed):
     record |= {"link_gb_per_s": None, "cache": {"cold": True}}
     assert misses(record) == missed
     assert table({"moe/hbm": record}).count("**") == 2 * len(missed)
+
+
+def test_a_step_is_divided_by_whether_any_rank_sends():
+    sending = [[(1, 3), (6, 7)], [(2, 4)]]
+    use = link_use(Lanes("a card", 10, [], sending))
+    assert use == {"step": 10, "before": 1, "sending": 4, "between": 2, "after": 3}
+    assert link_use(Lanes("a card", 10, [], [[], []])) is None
 
 
 def test_host_only_follows_the_chunks_and_takes_the_champions_knobs(moe):

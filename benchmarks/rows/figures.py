@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from engine.clock.lanes import Lanes, covered, merged
 from engine.clock.trace import Trace
 from engine.evaluate.statistics import share_hidden, summarise
 
@@ -45,6 +46,15 @@ def _bootstrap(
     if None in values:
         return [value, None, None]
     return [value, *np.percentile(values, (2.5, 97.5)).tolist()]
+
+
+def link_use(lanes: Lanes) -> dict[str, float] | None:
+    """A step's milliseconds, by whether any rank is sending. None if no transfer was seen."""
+    if not (busy := merged(span for spans in lanes.sending for span in spans)):
+        return None
+    first, last, sending = busy[0][0], busy[-1][1], covered(busy, 0, lanes.ms)
+    idle = {"before": first, "between": last - first - sending, "after": lanes.ms - last}
+    return {"step": lanes.ms, "sending": sending} | idle
 
 
 def link_bytes(trace: Trace, link: str) -> float:

@@ -3,13 +3,13 @@
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from benchmarks.rows import search
-from benchmarks.rows.figures import PROBES, figures, link_bytes
+from benchmarks.rows.figures import PROBES, figures, link_bytes, link_use
 from benchmarks.rows.host_only import HostOnly, Program
 from benchmarks.rows.row import Row
 from benchmarks.rows.timers import Card, Model
@@ -85,6 +85,9 @@ def _time_afresh(
     record |= figures({name: times[source] for name, source in (sources | probes).items()})
     size, ms = moved.result(), record["ms"]["exchanges alone"].ms
     record["link_gb_per_s"] = size and size / ms / 1e6
+    if row.link == "pcie" and isinstance(timer, Card):
+        with suppress(RejectedError):  # a shared card's hang is no reason to lose the row
+            record["link_use"] = link_use(timer.cascade.profile(sources["champion"]))
 
 
 def _finalists(store: Store, timer: Card | Model) -> dict[str, Program]:

@@ -14,13 +14,32 @@ _HEADINGS = (
     *map(str.capitalize, _TIMES),
     *("Share hidden", "Champion / limit", "Link GB/s", "Verified", "Candidates a minute", "Misses"),
 )
+_USES = {
+    "step": "Step",
+    "before": "Before the first transfer",
+    "sending": "Link busy",
+    "between": "Gaps",
+    "after": "After the last",
+}
 
 
 def table(results: Mapping[str, Mapping[str, Any]]) -> str:
     names = [name for name in dict.fromkeys((*NAMES, *results)) if name in results]
-    lines = [_HEADINGS, *((f"`{name}`", *_cells(results[name])) for name in names)]
-    header, *body = (f"| {' | '.join(cells)} |" for cells in lines)
-    return "\n".join([_caption(results, names), "", header, "|---" * len(_HEADINGS) + "|", *body])
+    rows = [(f"`{name}`", *_cells(results[name])) for name in names]
+    parts = [_caption(results, names), _markdown(_HEADINGS, rows)]
+    if recorded := [name for name in names if results[name].get("link_use")]:
+        uses = [(f"`{name}`", *_use_cells(results[name])) for name in recorded]
+        parts += ["One recorded step of the champion:", _markdown(("Row", *_USES.values()), uses)]
+    return "\n\n".join(parts)
+
+
+def _markdown(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    header, *body = (f"| {' | '.join(cells)} |" for cells in (headings, *rows))
+    return "\n".join([header, "|---" * len(headings) + "|", *body])
+
+
+def _use_cells(record: Mapping[str, Any]) -> list[str]:
+    return [f"{record['link_use'][name]:.2f}" for name in _USES]
 
 
 def _caption(results: Mapping[str, Mapping[str, Any]], names: Sequence[str]) -> str:
