@@ -6,6 +6,7 @@ import pytest
 
 from engine.evaluate import screen
 from engine.evaluate.oracle import float64_outputs
+from engine.evaluate.referee import mismatch
 from engine.evaluate.statistics import measurement, share_hidden, summarise
 from engine.evaluate.tensors import STORAGE, Tensor, difference
 from engine.evaluate.worker import Case
@@ -70,6 +71,15 @@ def test_one_wrong_element_is_found_wherever_the_passes_meet(kind, index):
     )
     assert difference(wanted, wanted, 0.01) is None
     assert f"1 of 4800000 elements are wrong; element {index} " in difference(got, wanted, 0.01)
+
+
+def test_of_several_large_outputs_the_first_wrong_one_is_named():
+    right, wrong = bf16(VALUES), bf16(VALUES + 1)
+    expected = [{"a": right, "b": right}] * 2
+    assert mismatch(expected, expected, {}) is None
+    actual = [{"a": right, "b": right}, {"a": wrong, "b": wrong}]
+    assert mismatch(actual, expected, {}).startswith("rank 1's 'a': ")
+    assert mismatch(actual, expected, {"a": 1e9}).startswith("rank 1's 'b': ")
 
 
 def test_the_bound_follows_the_outputs_scale():

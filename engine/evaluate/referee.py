@@ -9,7 +9,7 @@ from statistics import median
 from engine.errors import MachineError, SetbackError
 from engine.evaluate.results import Finding, RejectedError
 from engine.evaluate.stopwatch import Stopwatch
-from engine.evaluate.tensors import difference
+from engine.evaluate.tensors import differences
 from engine.evaluate.worker import Case, Round, Tensors, Worker
 
 # One round of each: short delays shuffle neighbours, and long ones outlast a whole stage.
@@ -117,11 +117,13 @@ class Referee:
 def mismatch(actual: Tensors, expected: Tensors, tolerances: Mapping[str, float]) -> str | None:
     if [sorted(rank) for rank in actual] != [sorted(rank) for rank in expected]:
         return f"the outputs are {list(map(sorted, actual))}, not {list(map(sorted, expected))}"
-    for rank, outputs in enumerate(expected):
-        for name, tensor in outputs.items():
-            if problem := difference(actual[rank][name], tensor, tolerances.get(name, 0)):
-                return f"rank {rank}'s '{name}': {problem}"
-    return None
+    pairs = {
+        f"rank {rank}'s '{name}'": (actual[rank][name], tensor, tolerances.get(name, 0))
+        for rank, outputs in enumerate(expected)
+        for name, tensor in outputs.items()
+    }
+    problems = zip(pairs, differences(list(pairs.values())), strict=True)
+    return next((f"{which}: {problem}" for which, problem in problems if problem), None)
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """Compares tensors, element by element, from their bytes."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,17 @@ class Tensor:
 
 
 @cache
-def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_THREADS)
+def _threads(role: str = "blocks") -> ThreadPoolExecutor:
+    """A pool for each role, since a thread that waits for its own pool could wait for ever."""
+    return ThreadPoolExecutor(_THREADS, role)
+
+
+def differences(pairs: Sequence[tuple[Tensor, Tensor, float]]) -> Iterable[str | None]:
+    """`difference` of each. Large ones go side by side, as part of the work on each is serial."""
+    if all(expected.data.size <= _BLOCK for _, expected, _ in pairs):
+        return starmap(difference, pairs)
+    screen.library()  # once, and not by every thread
+    return list(_threads("tensors").map(lambda pair: difference(*pair), pairs))
 
 
 def difference(actual: Tensor, expected: Tensor, tolerance: float) -> str | None:
