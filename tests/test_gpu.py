@@ -13,14 +13,17 @@ from engine.config import MeasureSettings
 from engine.evaluate.checks import SeedError
 from engine.evaluate.choose import open_gpu_cascade
 from engine.evaluate.placing import Placing
+from engine.evaluate.worker import Case
 from engine.propose.coverage import design_space
 from engine.propose.lowering import lower
 from engine.space.directive import Directive
+from engine.workload.load import load_workload
 from tests.conftest import git
 from tests.sketches import NAMES, write_sketch
 
 pytestmark = pytest.mark.gpu
 
+MANY_CHANNELS = {"tokens": 1907, "hidden": 392, "depth": 256}
 SPREAD = [
     Directive.of(backend="gin", placement="tile-pipelined", chunks=3, completion="signal"),
     Directive.of(backend="lsa", placement="stream-split"),
@@ -63,6 +66,17 @@ def test_every_value_runs_on_real_nccl(backend, nodes, tmp_path, build_cache):
 
 def test_moe_on_four_ranks(moe, build_cache):
     assert failures(moe, build_cache, SPREAD, ranks=4) == {}
+
+
+def test_a_collective_on_many_channels_ends_in_the_check_on_three_ranks(build_cache):
+    workload = load_workload("gemm_reduce_scatter")
+    placing, case = Placing("shared-gpu", None, 2), Case(MANY_CHANNELS, ranks=3, depth=3)
+    with closing(open_gpu_cascade(workload, placing, MeasureSettings(), lambda: build_cache)) as on:
+        with on.pool.turn():
+            on.adopt_reference()
+        with on.pool.turn(), on.loaded(workload.seed) as twin:
+            for _ in range(20):
+                on.referee.verify(twin, case)  # raises if it hangs
 
 
 def test_a_gpu_for_each_rank(moe, build_cache):
