@@ -5,6 +5,7 @@ from pathlib import Path
 _PACKAGE = Path(__file__).resolve().parent
 
 NATIVE = _PACKAGE / "native"
+PROFILES = _PACKAGE / "clock/profiles"
 
 
 def bundled(name: str) -> Path:
