@@ -8,6 +8,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from engine.errors import InputError
+from engine.limits import MAX_RANKS
 from engine.tomlfile import Table
 
 _SLURM_TIME = re.compile(r"(\d+-)?\d+(:\d+){0,2}")
@@ -25,7 +26,7 @@ class ClusterSettings(Table):
     partition: str | None = None
     account: str | None = None
     time: str = "4:00:00"
-    ranks_per_node: int | None = Field(default=None, ge=1, le=64)  # None: all on one
+    ranks_per_node: int | None = Field(default=None, ge=1, le=MAX_RANKS)  # None: all on one
     gpus_per_node: int | None = Field(default=None, ge=0, le=64)  # None: as the target needs
     cpus_per_rank: int = Field(default=4, ge=1, le=1024)
     sbatch: dict[str, str | int | bool] = Field(default_factory=dict)

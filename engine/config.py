@@ -8,9 +8,9 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from engine.cluster import ClusterSettings
+from engine.limits import MAX_ISLANDS as MAX_ISLANDS
 from engine.tomlfile import Table, read_toml
 
-MAX_ISLANDS = 64
 NO_MODEL = "none"
 
 

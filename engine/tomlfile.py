@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, fie
 from pydantic_core import ErrorDetails
 
 from engine.errors import InputError, as_listed, choices
+from engine.limits import MAX_FILE_BYTES, MAX_SETTINGS_BYTES, in_units
 
 _Location = tuple[int | str, ...]
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
@@ -31,14 +32,16 @@ class Table(BaseModel):
 T = TypeVar("T", bound=Table)
 
 
-def read_bytes(path: Path) -> bytes:
-    """Of a file that should be text."""
+def read_bytes(path: Path, most: int = MAX_FILE_BYTES) -> bytes:
+    """Of a file that should be text. It may be a pipe, which has no size to ask for."""
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            data = file.read(most + 1)
     except OSError as error:
         raise InputError(
             f"{path}: {error.strerror}", "Check the file's name and permissions."
         ) from None
+    check_size(str(path), len(data), most)
     if data.startswith(_WIDE_MARKS) or re.match(rb"(\0[\t-~]){2}|([\t-~]\0){2}", data):
         raise InputError(
             f"{path}:1: it is saved as UTF-16 or UTF-32, which compilers and git do not read",
@@ -47,8 +50,16 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
+def check_size(name: str, size: int, most: int) -> None:
+    if size > most:
+        raise InputError(
+            f"{name} is over {in_units(most)}, the limit for such a file",
+            "Check that it is the file you meant, and split it if so. See docs/limits.md.",
+        )
+
+
 def read_toml(path: Path, model: type[T], manual: str) -> T:
-    return parse_toml(read_bytes(path), path, model, manual)
+    return parse_toml(read_bytes(path, MAX_SETTINGS_BYTES), path, model, manual)
 
 
 def parse_toml(data: bytes, path: Path, model: type[T], manual: str) -> T:

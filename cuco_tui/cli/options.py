@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from engine.limits import MAX_RANKS
+
 if TYPE_CHECKING:
     from engine.agent.choosing import ModelFlags
     from engine.session.store import Store
@@ -122,13 +124,13 @@ _PLACING = (
     ),
     click.option(
         "--ranks",
-        type=click.IntRange(1, 64),
+        type=click.IntRange(1, MAX_RANKS),
         metavar="N",
         help="How many ranks.  [default: the workload's]",
     ),
     click.option(
         "--nodes",
-        type=click.IntRange(1, 64),
+        type=click.IntRange(1, MAX_RANKS),
         metavar="N",
         help="Spread the ranks over this many nodes, emulated or on a shared GPU.",
     ),

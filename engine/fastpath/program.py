@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.errors import InputError
-from engine.tomlfile import read_bytes
-from engine.workload.blocks import check_source, decode
+from engine.workload.blocks import check_source, read_source
 from engine.workload.load import MANIFEST, load_workload, manifest_of
 
 
@@ -21,8 +20,7 @@ def read_program(name: str, root: Path | None) -> Program:
     if path.is_dir() or path.name == MANIFEST or not (path.suffix or path.exists()):
         workload = load_workload(name, root)
         return Program(workload.seed_path, workload.seed, workload.folder / MANIFEST)
-    data = read_bytes(path)
-    if b"\0" in data:
+    if "\0" in (source := read_source(path)):
         raise InputError(f"{path} is not text", "Name a CUDA source file, or a workload.")
-    check_source(decode(data), str(path))
-    return Program(path, decode(data), manifest_of(path))
+    check_source(source, str(path))
+    return Program(path, source, manifest_of(path))

@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from engine.errors import InputError
+from engine.limits import MAX_SETTINGS_BYTES
 from engine.tomlfile import read_bytes
 
 _LINE = re.compile(
@@ -20,7 +21,7 @@ _FORM = (
 def read_hostfile(path: Path) -> dict[str, int]:
     """Each host's slots, in the file's order. A bare name is one slot, and repeats add up."""
     slots = Counter[str]()
-    lines = read_bytes(path).decode("utf-8-sig", errors="replace").splitlines()
+    lines = read_bytes(path, MAX_SETTINGS_BYTES).decode("utf-8-sig", errors="replace").splitlines()
     for number, line in enumerate(lines, 1):
         if not (text := line.partition("#")[0].strip()):
             continue

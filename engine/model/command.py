@@ -15,8 +15,9 @@ from pathlib import Path
 
 from engine.config import ModelSettings
 from engine.evaluate.process import MARK, OWNER, describe_exit, kill_marked
+from engine.limits import MAX_REPLY
 from engine.model.provider import ModelError, Prompt, Reply, Stop, Trouble
-from engine.model.scrub import MAX_REPLY, Scrubber, Transcript
+from engine.model.scrub import Scrubber, Transcript
 
 _CHUNK = 64 * 1024
 _POLL_SECONDS = 0.2

@@ -4,12 +4,13 @@ import os
 import re
 from collections.abc import Callable
 
+from engine.limits import MAX_REPLY
+
 _SECRET_NAME = re.compile(r".*(KEY|TOKEN|SECRET|PASSWORD)|AWS_BEARER_TOKEN_BEDROCK", re.IGNORECASE)
 # A shorter value is a stand-in such as "none", and removing it would damage code.
 _SHORTEST_KEY = 8
 _HIDDEN = "[key]"
 _EXCERPT = 400
-MAX_REPLY = 2_000_000  # characters; several times what any model writes in one call
 
 
 class Scrubber:

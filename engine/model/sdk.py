@@ -10,10 +10,11 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from engine.config import ModelSettings
+from engine.limits import MAX_REPLY
 from engine.model.clients import Client, make_client
 from engine.model.faults import CHECK_URL, TRY_LATER, explain
 from engine.model.provider import ModelError, Prompt, Reply, Stop, Trouble
-from engine.model.scrub import MAX_REPLY, Scrubber, Transcript
+from engine.model.scrub import Scrubber, Transcript
 from engine.model.wire import Events, request_for
 
 if TYPE_CHECKING:

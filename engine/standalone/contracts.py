@@ -26,12 +26,11 @@ class Contract(Enum):
 def contract_of(path: Path) -> Contract:
     """A script may well have a helper named `evaluate`, and a module a `__main__` part to try it
     by hand. So what only one contract has decides first."""
-    data = read_bytes(path)
-    if path.suffix != ".py":
+    if path.suffix != ".py" and path.is_file():
         if os.access(path, os.X_OK):
             return Contract.EXECUTABLE
         raise InputError(f"{path} is neither a .py file nor executable", _CONTRACTS)
-    tree = _parse(path, data)
+    tree = _parse(path, data := read_bytes(path))
     strings = set(_strings(tree))
     if strings >= _FLAGS:
         return Contract.SCRIPT

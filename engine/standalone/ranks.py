@@ -15,6 +15,7 @@ from engine.evaluate.placing import Placing
 from engine.evaluate.process import describe_exit
 from engine.evaluate.results import Finding, RejectedError
 from engine.launch.ranks import RANK_IN_SHELL
+from engine.limits import cut_note
 from engine.standalone.mpi import Mpi
 from engine.standalone.printed import Printed, read_rank
 from engine.standalone.running import Ending, run_to_end
@@ -117,7 +118,8 @@ class Ranks:
 
 def _logged(rank: int, output: str) -> str:
     if len(output) > 2 * _LOGGED:
-        output = f"{output[:_LOGGED]}\n[...]\n{output[-_LOGGED:]}"
+        note = cut_note(len(output) - 2 * _LOGGED, "characters")
+        output = output[:_LOGGED] + note + output[-_LOGGED:]
     return "".join(f"[{rank}] {line}\n" for line in output.splitlines())
 
 

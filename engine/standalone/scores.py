@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from engine.evaluate.leftovers import read_left
 from engine.evaluate.process import describe_exit
 from engine.evaluate.results import Finding, RejectedError
+from engine.limits import MAX_RESULT_BYTES, MIB
 from engine.standalone.running import Ending
 
 # Scripts print their private metrics too, so all that they print goes below this line of a log.
 _PRIVATE = "--- not shown to a model ---"
-_MEGABYTES = 16
 _LONGEST_ERROR, _LONGEST_PART = 1_000, 16_000
 
 
@@ -56,7 +56,7 @@ def _problem(metrics: object, verdict: dict[str, Any] | None, code: int) -> str 
 
 def _object(path: Path) -> dict[str, Any] | None:
     try:
-        found = json.loads(read_left(path, _MEGABYTES))
+        found = json.loads(read_left(path, MAX_RESULT_BYTES // MIB))
     except (ValueError, RecursionError):
         return None
     return found if isinstance(found, dict) else None

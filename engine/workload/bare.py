@@ -10,7 +10,7 @@ from typing import Any
 from engine.emulate.includes import reached_from
 from engine.errors import InputError
 from engine.tomlfile import read_bytes
-from engine.workload.blocks import decode
+from engine.workload.blocks import read_source
 from engine.workload.build import is_installed
 from engine.workload.entry import is_harnessed
 from engine.workload.files import includes_of
@@ -63,7 +63,7 @@ def can_stand_alone(path: Path, given: Given) -> bool:
         return False
     if given.get("evaluator"):
         return True
-    return path.suffix in PROGRAM_SUFFIXES and not is_harnessed(decode(read_bytes(path)))
+    return path.suffix in PROGRAM_SUFFIXES and not is_harnessed(read_source(path))
 
 
 def describe_bare(path: Path, root: Path | None, given: Given) -> tuple[Path, Given]:

@@ -2,8 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from engine.errors import InputError
+from engine.limits import MAX_SOURCE_BYTES
+from engine.tomlfile import check_size, read_bytes
 from engine.workload.markers import MARKER, check_markers
 
 
@@ -23,6 +26,14 @@ def decode(data: bytes) -> str:
 
 def encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
+
+
+def read_source(path: Path) -> str:
+    return decode(read_bytes(path, MAX_SOURCE_BYTES))
+
+
+def check_source_size(source: str, file: str) -> None:
+    check_size(file, len(encode(source)), MAX_SOURCE_BYTES)
 
 
 def line_at(text: str, offset: int) -> int:
@@ -58,6 +69,7 @@ def _pairing(marker: re.Match[str], where: str) -> str:
 
 def check_source(source: str, file: str, is_compiled: bool = False) -> None:
     """Refuses a person's file that would not be read as they meant it."""
+    check_source_size(source, file)
     if "\r" in source and "\n" not in source:  # its first // comment would hide all the rest
         raise InputError(f"{file} ends its lines with CR alone", "Save it with LF or CRLF.")
     check_markers(source, file, is_compiled)

@@ -3,14 +3,16 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from engine.errors import InputError, as_listed, choices
+from engine.limits import MAX_SETTINGS_BYTES, MAX_SOURCE_BYTES
 from engine.resources import bundled
-from engine.tomlfile import parse_toml, read_bytes, read_toml
+from engine.tomlfile import check_size, parse_toml, read_bytes, read_toml
 from engine.workload.bare import (
     PROGRAM_SUFFIXES,
     Given,
@@ -98,7 +100,7 @@ def load_workload(
     folder = folder.resolve()
     if not str(folder).isprintable():
         raise InputError(f"{folder} has a character that is not text", "Rename the folder.")
-    files = {} if is_bare else {MANIFEST: read_bytes(folder / MANIFEST)}
+    files = {} if is_bare else {MANIFEST: read_bytes(folder / MANIFEST, MAX_SETTINGS_BYTES)}
     spec = _spec_of(folder, files, given)
     spec = spec.model_copy(update={"source": inside(folder, spec.source)})
     if spec.reference:
@@ -106,6 +108,9 @@ def load_workload(
     if not os.path.lexists(folder / spec.source):
         remedy = f"Set `source` in {folder / MANIFEST} to the program's main file."
         raise InputError(f"{folder / spec.source}: No such file or directory", remedy)
+    with suppress(OSError):  # reading it says what is wrong
+        size = (folder / spec.source).stat().st_size
+        check_size(str(folder / spec.source), size, MAX_SOURCE_BYTES)
     include = [inside(folder, each) for each in spec.build.own_include]
     for missing in (each for each in include if not (folder / each).is_dir()):
         raise InputError(

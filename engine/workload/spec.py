@@ -14,11 +14,11 @@ from pydantic import (
     model_validator,
 )
 
+from engine.limits import MAX_RANKS as MAX_RANKS
 from engine.tomlfile import Table
 from engine.workload.build import CUBLAS, Build, Environment
 from engine.workload.stages import Name, Schedule
 
-MAX_RANKS = 64  # kMaxRanks in cuco_rows.h
 _HARNESS_KEYS = ("reference", "check_ranks", "shape", "shapes", "check", "outputs", "schedule")
 
 Shape = dict[str, int | float]
