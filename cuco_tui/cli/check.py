@@ -226,11 +226,10 @@ def _check_workload(request: _Request, loaded: "Workload", project: "Project | N
     from engine.results.reference import choose_reference, excusing, judge_against
     from engine.standalone import check as standalone
     from engine.standalone.judged import SelfJudged
-    from engine.tomlfile import read_bytes
-    from engine.workload.blocks import decode
+    from engine.workload.blocks import read_source
 
     cache = project.cache if project else default_cache
-    source = decode(read_bytes(request.file)) if request.file else loaded.seed
+    source = read_source(request.file) if request.file else loaded.seed
     is_compared = not request.file and not request.build_only
     reference = choose_reference(loaded, request.reference, inherit=is_compared)
     consent.require(consent.workload_claims(loaded))
