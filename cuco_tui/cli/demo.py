@@ -31,7 +31,8 @@ def demo(context: click.Context, /, **flags: object) -> None:
     from engine.session.project import require_git
 
     git, folder = require_git(), Path(tempfile.mkdtemp(prefix="cuco-demo-"))
-    subprocess.run([git, "init", "--quiet", folder], check=True, env=_without_git_variables())
+    _forget_repository(git)
+    subprocess.run([git, "init", "--quiet", folder], check=True)
     if isinstance(profile := flags["profile"], str):
         with suppress(OSError):
             flags["profile"] = str(Path(profile).resolve(strict=True))
@@ -46,7 +47,10 @@ def demo(context: click.Context, /, **flags: object) -> None:
         click.echo(f"\nTo explore: {go_there}cuco", err=True)
 
 
-def _without_git_variables() -> dict[str, str]:
+def _forget_repository(git: str) -> None:
+    """In a hook, git's variables lead to the person's repository from any folder."""
     import os
+    import subprocess
 
-    return {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    for name in subprocess.check_output([git, "rev-parse", "--local-env-vars"], text=True).split():
+        os.environ.pop(name, None)

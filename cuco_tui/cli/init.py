@@ -80,8 +80,20 @@ def _mark(path: Path) -> bool:
 
     source = decode(path.read_bytes())
     if (marked := mark(source)) != source:
-        path.write_bytes(encode(marked))
+        _replace(path.resolve(), encode(marked))
     return marked != source
+
+
+def _replace(path: Path, data: bytes) -> None:
+    """By a rename, so that a full disk cannot take the person's source."""
+    import shutil
+    from tempfile import TemporaryDirectory
+
+    path.open("ab").close()  # a rename would not ask whether the file may be written
+    with TemporaryDirectory(dir=path.parent, prefix=".cuco-") as folder:
+        (new := Path(folder, path.name)).write_bytes(data)
+        shutil.copymode(path, new)
+        new.replace(path)
 
 
 def _findings(plan: "Plan") -> Iterator[tuple[str, object]]:

@@ -83,7 +83,7 @@ def _flags(store: Store, given: Flags) -> Flags:
         "--ranks": placing.ranks,
         # The flag sets both. Where they differ they came from settings, which `check` reads too.
         "--timeout": measure.timeout if measure.timeout == measure.run_timeout else None,
-        "--seed": setup.seed,
+        "--seed": setup.seed % 2**32,  # `cuco run` takes any number, and `cuco check` does not
         "--reference": store.candidate(SEED_ID).commit,
     }
     shape = shape_text(setup.shape) or None, *given.get("--shape", ())
