@@ -228,6 +228,17 @@ def test_the_printed_merge_works_on_a_workload_that_was_never_committed(cuco, re
     assert git("show", "stash^3:my relay/seed.cu") == relay(2).strip()
 
 
+def test_the_printed_command_works_before_the_first_commit(cuco, repo):
+    git("update-ref", "-d", "HEAD")
+    with planted(write_relay(relay(2), "my relay")) as line:
+        line.add(relay(1))
+    subprocess.run(cuco("export", "--branch", "new").stdout.split("`")[1], shell=True, check=True)
+    assert git("rev-parse", "main") == git("rev-parse", "new")
+    assert Path("my relay/seed.cu").read_text() == relay(1)
+    assert git("show", "stash:my relay/seed.cu") == relay(2).strip()
+    assert Path("notes.txt").read_text() == "first\n"
+
+
 def test_later_commits_to_the_workload_are_never_undone(tracked, cuco):
     manifest = Path("relay/workload.toml")
     commit(manifest, f"# Mine.\n{manifest.read_text()}")

@@ -68,8 +68,12 @@ def export(
 
 def _merging(branch: str, in_the_way: list[str], root: Path) -> str:
     """It starts from the root, because a stash removes the folders that it empties."""
+    from engine.session.gitrepo import GitRepo
+
     merge = f"git merge {shlex.quote(branch)}"
     if not in_the_way:
         return merge
     move = "" if Path.cwd() == root else f"cd {shlex.quote(str(root))} && "
+    if GitRepo(root).head() is None:  # git cannot stash until there is a commit
+        return f"{move}git reset -q {shlex.quote(branch)} -- && git stash"
     return f"{move}git stash -u -- {shlex.join(in_the_way)} && {merge}"
