@@ -1,4 +1,4 @@
-"""docs/your-program.md: its commands print what it shows, and its snippets are the examples'."""
+"""docs/your-workload.md: its commands print what it shows, and its snippets are the examples'."""
 
 import re
 import shlex
@@ -9,7 +9,7 @@ import pytest
 from tests.conftest import ROOT
 
 EXAMPLES = ROOT / "docs/examples"
-GUIDE = (ROOT / "docs/your-program.md").read_text()
+GUIDE = (ROOT / "docs/your-workload.md").read_text()
 SECTIONS = {
     f"{number}-{title.lower()}": text
     for number, title, text in re.findall(r"^## (\d)\. (\w+)\n(.*?)(?=^## )", GUIDE, re.S | re.M)

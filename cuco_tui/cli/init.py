@@ -135,7 +135,7 @@ def _steps(plan: "Plan", name: str) -> Iterator[str]:
     folder = _near(plan.folder)
     yield from _commands(folder if folder[0] in "./" else f"./{folder}", "runs it once")
     if not spec.evaluator:
-        yield "For overlap without a model, describe it as stages: see docs/your-program.md."
+        yield "For overlap without a model, describe it as stages: see docs/your-workload.md."
 
 
 def _to_be_run_as_it_is(plan: "Plan") -> Iterator[str]:
