@@ -4,6 +4,7 @@
 
 Each interpreter gets the base install twice: from a wheel that is built through the sdist, and
 from a git URL. It needs a package index and no GPU, and exits with 1 if anything falls short.
+Sizes include bytecode. `added_mb` is what the install adds, and `venv_mb` counts pip itself too.
 """
 
 import json
@@ -95,7 +96,8 @@ class Install:
         empty = megabytes(self.venv)
         call(self.venv / "bin/pip", "install", requirement, cwd=self.scratch)
         whole = megabytes(self.venv)
-        return {"empty_venv_mb": empty, "venv_mb": whole, "added_mb": round(whole - empty, 1)}
+        sizes = {"added_mb": round(whole - empty, 1), "venv_mb": whole}
+        return sizes | {"misses": [name for name in sizes if sizes[name] >= MOST_MEGABYTES]}
 
     def cuco(self, *arguments, cwd=None):
         return call(self.venv / "bin/cuco", *arguments, cwd=cwd or self.repo, **self.variables)
@@ -148,7 +150,7 @@ def try_install(folder, python, requirement, candidates, row):
     row["demo"] = install.demo(candidates)
     row["headless"], row["detached"] = install.run("--headless"), install.run("--detach")
     install.use_results()
-    expect(row["venv_mb"] < MOST_MEGABYTES, f"it takes {MOST_MEGABYTES} MB or more")
+    expect("added_mb" not in row["misses"], f"it adds {MOST_MEGABYTES} MB or more")
 
 
 def _interpreters(context, parameter, names):
