@@ -7,6 +7,7 @@ import click
 
 from cuco_tui.cli import control, options
 from cuco_tui.cli.trust import asking
+from engine.limits import MAX_ISLANDS
 
 
 @click.command(short_help="Search for a faster version of a workload.")
@@ -20,7 +21,7 @@ from cuco_tui.cli.trust import asking
 @options.evaluator
 @options.budgets
 @options.model
-@click.option("--islands", type=click.IntRange(1, 64), metavar="N", help="[default: 2]")
+@click.option("--islands", type=click.IntRange(1, MAX_ISLANDS), metavar="N", help="[default: 2]")
 @click.option("--seed", type=int, metavar="N", help="For the search's choices.  [default: random]")
 @click.option(
     "--pin", "pins", metavar="DIM=VALUE", multiple=True, help="Fix a dimension; repeatable."

@@ -13,6 +13,7 @@ from watchdog.observers.api import BaseObserver
 from watchdog.observers.polling import PollingObserver
 
 from engine.errors import InputError
+from engine.limits import MAX_SOURCE_BYTES
 from engine.session.database import is_remote
 from engine.session.store import Store
 from engine.steer.seeding import seed_file
@@ -73,7 +74,8 @@ class Inbox(events.FileSystemEventHandler):
     def _is_new(self, path: Path) -> bool:
         digest = "unreadable"
         with suppress(OSError), path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+            # More would be refused, and reading it would hold the store.
+            digest = hashlib.sha256(file.read(MAX_SOURCE_BYTES + 1)).hexdigest()
         sql = "INSERT OR IGNORE INTO inbox VALUES (?, ?)"
         return bool(self._store.db.execute(sql, path.name, digest).rowcount)
 

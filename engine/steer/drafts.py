@@ -19,7 +19,7 @@ from engine.space.directive import Directive, Value
 from engine.space.legality import refusal
 from engine.space.pins import Pins, describe
 from engine.space.readback import stated_directive
-from engine.workload.blocks import find_blocks, first_frozen_change
+from engine.workload.blocks import check_source_size, find_blocks, first_frozen_change
 
 _DESIGN_SPACE = "docs/design-space.md lists what goes together."
 
@@ -66,6 +66,7 @@ def from_directive(
 
 
 def from_code(store: Store, source: str, name: str, rationale: str, parent: int = SEED_ID) -> Draft:
+    check_source_size(source, name)
     workload = workload_of(store)
     source = re.sub(r"\r\n?", "\n", source)
     frame = _frame(store, workload.seed)

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from engine.config import MAX_ISLANDS, Review
+from engine.config import Review
 from engine.errors import InputError
+from engine.limits import MAX_ISLANDS
 from engine.session import standings
 from engine.session.queueing import is_proposal
 from engine.session.records import PENDING, SEED_ID, UNSTARTED, Candidate, Origin, Status
@@ -19,10 +20,7 @@ from engine.steer import drafts
 from engine.steer.review import check_unstarted, place_of, top_priority
 from engine.steer.rules import check_island
 from engine.steer.settings import make_room
-from engine.tomlfile import read_bytes
-from engine.workload.blocks import decode
-
-_MOST_BYTES = 4 << 20
+from engine.workload import blocks
 
 
 def seed(store: Store, island: int, what: str) -> str:
@@ -67,15 +65,15 @@ def seed_revision(store: Store, island: int, revision: str) -> str:
         cause = f"'{revision}' is no git revision that has {_path(store)}"
         raise InputError(cause, "Give a branch, a tag or a commit of this repository.")
     name = f"{revision}:{_path(store)}"
-    draft = drafts.from_code(store, decode(data), name, f"Seeded from {revision}.")
+    draft = drafts.from_code(store, blocks.decode(data), name, f"Seeded from {revision}.")
     return _plant(store, island, draft, revision)
 
 
 def read_source(path: Path) -> str:
     is_there = os.path.exists(path)  # noqa: PTH110 (a name that is too long does not raise)
-    if is_there and (not path.is_file() or path.stat().st_size > _MOST_BYTES):
-        raise InputError(f"{path} is not a source file", "Give a file of at most 4 MiB.")
-    return decode(read_bytes(path))
+    if is_there and not path.is_file():
+        raise InputError(f"{path} is not a source file", "Give a plain file.")
+    return blocks.read_source(path)
 
 
 def seed_candidate(store: Store, island: int, number: int) -> str:
