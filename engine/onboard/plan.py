@@ -17,6 +17,7 @@ from engine.workload.files import MANIFEST, inside
 from engine.workload.load import load_workload
 from engine.workload.marks import check_marks
 from engine.workload.spec import Spec
+from engine.writing import write_new_file, write_new_folder
 
 _PLACEHOLDER = 64
 
@@ -45,8 +46,7 @@ class Plan:
 
     def write(self) -> None:
         try:
-            with self.manifest.open("x", encoding="utf-8") as file:
-                file.write(self.text)
+            write_new_file(self.manifest, self.text.encode())
         except FileExistsError:
             raise InputError(
                 f"{self.manifest} is already there, and is never overwritten",
@@ -79,9 +79,7 @@ def copy_bundled(name: str, root: Path) -> Path:
     folder = root / "workloads" / name
     if os.path.lexists(folder):
         raise InputError(f"{folder} is already there, and is never overwritten", "Edit that one.")
-    for file, data in load_workload(name).files.items():
-        (folder / file).parent.mkdir(parents=True, exist_ok=True)
-        (folder / file).write_bytes(data)
+    write_new_folder(folder, load_workload(name).files)
     return folder
 
 

@@ -1,6 +1,5 @@
 """Writes a candidate as a folder of plain CUDA, which builds without this tool."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from engine.templates import templates_in
 from engine.workload.blocks import decode, encode
 from engine.workload.entry import has_main
 from engine.workload.load import Workload
+from engine.writing import write_new_folder
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _NATIVE = {"export": "", "include": "include/", "loopback": "loopback/"}
@@ -25,19 +25,10 @@ _NATIVE = {"export": "", "include": "include/", "loopback": "loopback/"}
 
 def export_folder(store: Store, candidate: Candidate, folder: Path) -> None:
     """The folder must be new."""
-    files = _files(store, candidate)
-    folder.parent.mkdir(parents=True, exist_ok=True)
     try:
-        folder.mkdir()
+        write_new_folder(folder, _files(store, candidate))
     except FileExistsError:
         raise InputError(f"{folder} already exists", "Name a new folder with --output.") from None
-    try:
-        for name, data in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(data)
-    except BaseException:  # half of it would look like the whole
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
 
 
 def _files(store: Store, candidate: Candidate) -> dict[str, bytes]:
