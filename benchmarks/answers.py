@@ -6,15 +6,14 @@ An attempt is a draft with its repair. Where the provider reported no usage, tok
 from the size of each prompt and reply, which leaves out the model's thinking.
 """
 
-import sys
-from contextlib import closing
 from statistics import mean
 from typing import NamedTuple
 
-from engine.config import ModelSettings
-from engine.model.prices import price_of
+import click
+
+from benchmarks import sessions
+from engine.model.prices import LIST_PRICES
 from engine.model.provider import Usage
-from engine.session.project import Project
 from engine.session.records import PENDING, Candidate, Status
 from engine.session.store import Store
 
@@ -65,23 +64,36 @@ def _estimate(prompt: str, reply: str, seen: set[str]) -> Usage:
     return Usage(*(round(size / _BYTES_PER_TOKEN) for size in sizes))
 
 
-def main() -> None:
-    tariff, every, used, coded = price_of(ModelSettings(), _MODEL), [], [], 0
-    assert tariff is not None
-    for name in sys.argv[1:]:
-        with closing(Project.find().open(name)) as store:
-            every += (own := attempts(store))
-            used += usages(store)
-            coded += sum(bool(each.model and each.has_code) for each in store.candidates())
-        for each in own:
-            score = (best := each.verified) and best.score
-            fates = " then ".join(f"#{c.id} {c.stage}" for c in filter(None, each))
-            print(f"{name} {each.first.operator:9} {fates}" + (f", {score:.3f}x" if score else ""))
+def _describe(attempt: Attempt) -> str:
+    score = attempt.verified and attempt.verified.score
+    fates = " then ".join(f"#{each.id} {each.stage}" for each in filter(None, attempt))
+    return f"{attempt.first.operator:9} {fates}" + (f", {score:.3f}x" if score else "")
+
+
+@click.command(help=__doc__)
+@sessions.named
+def main(names: tuple[str, ...]) -> None:
+    every, used, coded = list[Attempt](), list[Usage](), list[Candidate]()
+
+    def read(store: Store) -> None:
+        for each in attempts(store):
+            print(store.setup.name, _describe(each))
+            every.append(each)
+        used.extend(usages(store))
+        coded.extend(each for each in store.candidates() if each.model and each.has_code)
+
+    sessions.for_each(names, read)
+    if not (every and coded):
+        raise click.ClickException("no model's code has been judged there\nName other sessions.")
+    _summarise(every, used, len(coded))
+
+
+def _summarise(every: list[Attempt], used: list[Usage], coded: int) -> None:
     at_once = mean(each.first.stage is Status.VERIFIED for each in every)
     in_all = mean(each.verified is not None for each in every)
     print(f"{len(every)} attempts: {at_once:.0%} verified at once, {in_all:.0%} within one repair")
     each_candidate = Usage(*(round(sum(column) / coded) for column in zip(*used, strict=True)))
-    dollars = sum(map(tariff.cost, used)) / coded
+    dollars = sum(map(LIST_PRICES[_MODEL].cost, used)) / coded
     print(f"{len(used)} calls for {coded} candidates")
     print(f"for each candidate: {each_candidate}, ${dollars:.3f} on {_MODEL}")
 

@@ -5,10 +5,13 @@
 Each session was run in this repository on a `shared-gpu-*` profile, which names the link.
 """
 
-import sys
 from contextlib import closing
 
+import click
+
+from benchmarks import sessions
 from engine.config import MeasureSettings
+from engine.errors import InputError
 from engine.evaluate.choose import open_gpu_cascade
 from engine.evaluate.placing import Placing
 from engine.session import standings
@@ -25,10 +28,14 @@ def entrants(store: Store) -> list[Candidate]:
     return [c for c in passed if c.model or c.origin is Origin.FAST_PATH or c in by_rules[:1]]
 
 
-def measure(project: Project, store: Store) -> None:
+def measure(store: Store) -> None:
     emulated, chosen = placing_of(store), entrants(store)
-    placing = Placing("shared-gpu", emulated.profile.removeprefix("shared-gpu-"), emulated.ranks)
-    options = placing, MeasureSettings(rounds=21), project.cache
+    _, is_of_a_card, link = (emulated.profile or "").lower().partition("shared-gpu-")
+    if not is_of_a_card:
+        cause = f"{store.setup.name} did not run on a shared-gpu profile"
+        raise InputError(cause, "Name a session that was started with --profile shared-gpu-LINK.")
+    placing = Placing("shared-gpu", link, emulated.ranks)
+    options = placing, MeasureSettings(rounds=21), Project(store.root).cache
     with closing(open_gpu_cascade(workload_of(store), *options)) as cascade:
         for source in (store.source(each.id) for each in (store.candidate(1), *chosen)):
             cascade.prepare(source)
@@ -43,11 +50,10 @@ def measure(project: Project, store: Store) -> None:
             print(f"  #{each.id} {each.origin} {each.operator or ''}", verdict, *times, modelled)
 
 
-def main() -> None:
-    project = Project.find()
-    for name in sys.argv[1:]:
-        with closing(project.open(name)) as store:
-            measure(project, store)
+@click.command(help=__doc__)
+@sessions.named
+def main(names: tuple[str, ...]) -> None:
+    sessions.for_each(names, measure)
 
 
 if __name__ == "__main__":
