@@ -13,9 +13,11 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import click
 
@@ -25,39 +27,43 @@ from engine.emulate.race import Layout, RaceCheck
 from engine.emulate.run import Limits
 from engine.emulate.toolkit import Toolkit
 from engine.evaluate.build import default_cache
-from engine.evaluate.results import RejectedError
+from engine.evaluate.results import Finding, RejectedError
 from engine.propose.coverage import design_space
 from engine.propose.knobs import find_knobs, retune
 from engine.propose.lowering import lower
-from engine.workload.load import bundled_names, load_workload
+from engine.space.directive import Directive
+from engine.workload.load import Workload, bundled_names, load_workload
 
 MOE = load_workload("moe")
 CUCO = [sys.executable, "-c", "from cuco_tui.cli import main; main()"]
 SPEED_SAMPLE = 24
 
 
-def race_check(workload, ranks, cache=None, nodes=1):
+def race_check(
+    workload: Workload, ranks: int, cache: Path | None = None, nodes: int = 1
+) -> closing[RaceCheck]:
     toolkit = Toolkit(cache or default_cache())
     return closing(RaceCheck(toolkit, workload, Layout(ranks, nodes), 1, Limits()))
 
 
-def lowered(workload, directive):
+def lowered(workload: Workload, directive: Directive) -> str:
+    assert workload.spec.schedule
     return lower(workload.seed, workload.spec.schedule, directive)
 
 
-def nodes_for(directive, ranks):
+def nodes_for(directive: Directive, ranks: int) -> int:
     """Two where that gives a hybrid both of its halves to use."""
     return 2 if directive.backend.uses_gin and ranks % 2 == 0 else 1
 
 
-def with_knobs(source, seed):
+def with_knobs(source: str, seed: int | str) -> str:
     """Drawn by lot, but with pieces small enough for a check shape to have several."""
     rng = random.Random(seed)
     drawn = {name: rng.choice(knob.options) for name, knob in find_knobs(source).items()}
     return retune(source, drawn | {"kTilesPerPiece": 1})
 
 
-def first_finding(races, source):
+def first_finding(races: RaceCheck, source: str) -> Finding | None:
     try:
         races.check(source)
     except RejectedError as error:
@@ -65,13 +71,13 @@ def first_finding(races, source):
     return None
 
 
-def seconds_for(action, *arguments):
+def seconds_for(check: Callable[[str], object], source: str) -> float:
     start = time.monotonic()
-    action(*arguments)
+    check(source)
     return round(time.monotonic() - start, 2)
 
 
-def speed():
+def speed() -> dict[str, Any]:
     """From an empty cache. Candidates go one at a time, after the seed."""
     directives = random.Random(1).sample(design_space({}, {}), SPEED_SAMPLE)
     with tempfile.TemporaryDirectory() as cache, race_check(MOE, 2, Path(cache)) as races:
@@ -86,7 +92,7 @@ def speed():
     }
 
 
-def demo():
+def demo() -> dict[str, Any]:
     """From an empty cache, until the progress shows a speed-up."""
     with tempfile.TemporaryDirectory() as folder:
         env = os.environ | {"XDG_CACHE_HOME": folder, "TMPDIR": folder}
@@ -95,16 +101,16 @@ def demo():
         with subprocess.Popen(
             command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
         ) as process:
-            for line in process.stderr:
+            for line in process.stderr or ():
                 print(line, end="", file=sys.stderr)
                 if not first and (found := re.search(r"([\d.]+)x", line)) and float(found[1]) > 1:
                     first = round(time.monotonic() - start, 1)
     return {"first_improvement_seconds": first, "seconds": round(time.monotonic() - start, 1)}
 
 
-def directives():
+def directives() -> dict[str, Any]:
     """Every pair of values on every workload. The rank counts take turns."""
-    checked, findings = Counter(), {}
+    checked, findings = Counter[str](), {}
     for seed, workload in enumerate(map(load_workload, bundled_names())):
         space = covering(design_space({}, {}, workload.spec.schedule), 2, seed)
         for index, directive in enumerate(space):
@@ -118,8 +124,8 @@ def directives():
     return {"directives": checked, "findings": findings}
 
 
-def mutated():
-    kinds, survivors = Counter(), []
+def mutated() -> dict[str, Any]:
+    kinds, survivors = Counter[str](), list[str]()
     with race_check(RELAY, 2) as races:
         for directive in one_of_each_kind():
             source = lowered(RELAY, directive)
@@ -136,7 +142,7 @@ ROWS = {"speed": speed, "demo": demo, "directives": directives, "mutants": mutat
 
 @click.command(help=__doc__)
 @click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
-def main(rows):
+def main(rows: tuple[str, ...]) -> None:
     results = {}
     try:
         for row in rows or ROWS:

@@ -1,11 +1,13 @@
 """Lowered code with one wait, flush or barrier taken out."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from engine.propose.coverage import design_space
 from engine.propose.knobs import retune
+from engine.space.directive import Directive
 from engine.workload.load import load_workload
 
 RELAY = load_workload(str(Path(__file__).with_name("relay")))
@@ -27,18 +29,18 @@ class Mutant(NamedTuple):
     source: str
 
 
-def one_of_each_kind():
+def one_of_each_kind() -> list[Directive]:
     """A directive for each backend, placement and completion, which decide what waits."""
     space = design_space({}, {"issuer": "cta"}, RELAY.spec.schedule)
     space += [each for each in design_space({}, {}) if not each.backend.on_device]
     plain = (d for d in space if d.backend != "hybrid" and d.chunks in (None, 16))
-    kinds = {}
+    kinds: dict[object, Directive] = {}
     for each in plain:
         kinds.setdefault((each.backend, each.placement, each.completion), each)
     return list(kinds.values())
 
 
-def mutants(source):
+def mutants(source: str) -> Iterator[Mutant]:
     """A call of a function that this backend leaves empty is no wait. Nor is one for a stream
     that is not used, so sends get one of their own."""
     source = retune(source, {"kPriority": 1})
@@ -53,7 +55,7 @@ def mutants(source):
         yield Mutant(removed, line, source[:start] + blank + source[end:])
 
 
-def _does_nothing(method, before):
+def _does_nothing(method: str, before: str) -> bool:
     """`transport` is of the class that precedes the caller's."""
     callee = before[: before.rindex("\nclass ")]
     *_, body = re.findall(rf"\bvoid {method}\([^)]*\) \{{([^}}]*)", callee)
@@ -61,7 +63,7 @@ def _does_nothing(method, before):
     return _does_nothing(method, callee) if forwards else not body.strip()
 
 
-def _statement(source, at):
+def _statement(source: str, at: int) -> tuple[int, int]:
     line = source.rindex("\n", 0, at) + 1
     opening = source.rfind("{ ", line, at)
     start = opening + 2 if opening >= 0 else line
