@@ -1,4 +1,4 @@
-"""Jinja templates for text that is not HTML: CUDA and prompts."""
+"""Jinja templates for text that is not HTML, so nothing in it is escaped."""
 
 from functools import cache
 from pathlib import Path

@@ -29,11 +29,11 @@ class Progress(NamedTuple):
 
 def records(attempts: Sequence[Attempt]) -> list[Attempt]:
     """Each that beat all before it."""
-    found: list[Attempt] = []
-    best = float("-inf")
+    found, best = [], float("-inf")
     for each in attempts:
         if each.score is not None and each.score > best:
-            found, best = [*found, each], each.score
+            found.append(each)
+            best = each.score
     return found
 
 

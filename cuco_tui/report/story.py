@@ -19,6 +19,7 @@ from engine.session.explanations import stored_explanation
 from engine.session.liveness import live_progress
 from engine.session.records import SEED_ID, Candidate, Origin, Status
 from engine.session.store import Store
+from engine.space import pins
 
 
 class Bar(NamedTuple):
@@ -184,8 +185,8 @@ def _step(before: Candidate | None, each: Candidate) -> Step:
 
 
 def _steering(store: Store) -> list[tuple[str, str]]:
-    pins = ", ".join(f"{name}={value}" for name, value in store.setup.pins.items())
-    rows = [(store.progress().created, f"started with {pins} pinned")] if pins else []
+    pinned = pins.describe(store.setup.pins)
+    rows = [(store.progress().created, f"started with {pinned} pinned")] if pinned else []
     rows += [(e.time, describe.event(e)) for e in store.journal.events() if e.actor == "person"]
     return [(_when(at), text) for at, text in rows]
 

@@ -82,9 +82,7 @@ class Link(Table):
     latency_us: Time
     gb_per_s: Rate  # out of one GPU, and as much into it
     payload_us: Time = 0  # for which a message that carries data fills it, beyond its bytes
-    staged_bytes: float = Field(
-        default=0, ge=0, le=1e12
-    )  # stored on the way before any is forwarded
+    staged_bytes: float = Field(default=0, ge=0, le=1e12)  # stored before any is forwarded
     in_turn: bool = False  # it carries one message at a time, instead of sharing its rate
 
 

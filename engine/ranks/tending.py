@@ -11,6 +11,8 @@ from shutil import rmtree
 from engine.evaluate.harness import Company, EndedError, Harness
 from engine.ranks.wire import Message, Wire
 
+_PIECE_BYTES = 1 << 22
+
 
 def tend(wire: Wire, request: Message, shared_memory: Path) -> None:
     """Ends the harness, and all that it started, when the connection drops."""
@@ -79,7 +81,9 @@ def _obey(harness: Harness, wire: Wire, message: Message) -> None:
             wire.send(excess=finding and asdict(finding))
         case "read":
             for offset, size in message["parts"]:
-                for at in range(offset, offset + size, 1 << 22):
-                    wire.socket.sendall(
-                        os.pread(harness.memory, min(1 << 22, offset + size - at), at)
-                    )
+                _send_memory(harness, wire, offset, offset + size)
+
+
+def _send_memory(harness: Harness, wire: Wire, start: int, end: int) -> None:
+    for at in range(start, end, _PIECE_BYTES):
+        wire.socket.sendall(os.pread(harness.memory, min(_PIECE_BYTES, end - at), at))

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from engine.errors import InputError, MachineError
 from engine.evaluate.results import Finding, Timing
-from engine.results.facts import overlap
+from engine.results.facts import intervals_meet
 from engine.results.worktree import Worktree
 from engine.session.records import Candidate
 
@@ -148,7 +148,7 @@ class Bisection:
 
 def _are_alike(one: Trial, other: Trial) -> bool:
     if one.timing and other.timing:
-        return overlap(one.timing, other.timing)
+        return intervals_meet(one.timing, other.timing)
     return one.cost == other.cost
 
 

@@ -40,7 +40,7 @@ def against(base: Candidate | None, name: str) -> str:
     return f" against {base.measurement.score:.8g} for {name}" if base and base.measurement else ""
 
 
-def overlap(one: Timing, other: Timing) -> bool:
+def intervals_meet(one: Timing, other: Timing) -> bool:
     return one.low <= other.high and other.low <= one.high
 
 
@@ -85,7 +85,7 @@ def _may_be_noise(base: Candidate, own: Candidate) -> bool:
     one, other = (each.measurement.timing if each.measurement else None for each in (base, own))
     if one is None or other is None or base.id == own.id:
         return False
-    return other.low < other.high and overlap(one, other)
+    return other.low < other.high and intervals_meet(one, other)
 
 
 def facts_of(store: Store, candidate: Candidate) -> list[tuple[str, str]]:
