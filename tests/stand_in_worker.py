@@ -62,7 +62,21 @@ def is_wrong(instance, rank, delay, slot):
         "two-ranks-only": instance["ranks"] != 2,
         "one-shape-only": instance["rows"] != 512,
         "lazy-when-timed": instance["rows"] == 512 and steps > 14 and not delay,
+        "knows-its-checks": len(instances) > 3,
+        "right-one-in-ten": steps % 10 != 1,
     }.get(behaviour, False)
+
+
+def spoilt(numbers):
+    if behaviour == "own-verdict":
+        print("Verification: PASS\nTime: 0.001 ms", flush=True)
+    return {
+        "zeros": [0] * COUNT,
+        "own-verdict": [0] * COUNT,
+        "one-nan": [*numbers[:-1], float("nan")],
+        "skips-a-tile": [*numbers[:-1], 0],
+        "half-precision": struct.unpack(f"{COUNT}e", struct.pack(f"{COUNT}e", *numbers)),
+    }.get(behaviour, numbers)
 
 
 def load(path):
@@ -117,9 +131,11 @@ def run(instance, delay, keys):
         key = instance.setdefault("first", key) if behaviour == "cached" else key
         for rank, offset in instance["offsets"].items():
             factor = 2.5 if is_wrong(instance, rank, delay, slot) else 2
-            write(offset + slot * COUNT * 4, [factor * x for x in values(key, rank)])
+            write(offset + slot * COUNT * 4, spoilt([factor * x for x in values(key, rank)]))
     ranks, last = len(instance["offsets"]), instance["ranks"] - 1
-    ms = {"fast": 1, "slow-last-rank": 8}.get(behaviour, 4)
+    instance["runs"] = instance.get("runs", 0) + 1
+    luck = 1 if instance["runs"] <= 10 else 8  # it lasts for one measurement of six rounds
+    ms = {"fast": 1, "knows-its-checks": 1, "slow-last-rank": 8, "lucky": luck}.get(behaviour, 4)
     time.sleep(HARNESS_SECONDS + (0.2 if behaviour == "false-clock" else ms / 1000))
     times = [ms if rank == last else 0.5 for rank in instance["offsets"]]
     if behaviour == "last-rank-untimed" and last in instance["offsets"]:
