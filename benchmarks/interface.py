@@ -40,7 +40,7 @@ def cuco(root, command):
 def pad(store, count):
     """With made-up times, since running so many would take half a day. Each has its own source."""
     moe, chance = load_workload("moe"), random.Random(1)
-    space = design_space(store.progress().lacking, {})
+    space = design_space(store.progress().lacking, {}, moe.spec.schedule)
     sources = {each: lower(moe.seed, moe.spec.schedule, each) for each in space}
     seed, parents = store.candidate(1), [2]
     tip = store.db.value("SELECT git_commit FROM merges ORDER BY id DESC LIMIT 1")
