@@ -10,12 +10,13 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from cuco_tui import keys, pastes, theme
+from cuco_tui import theme
+from cuco_tui.keyboard import keys, pastes
+from cuco_tui.keyboard.typeahead import Typeahead
+from cuco_tui.pages.base import close_pages
 from cuco_tui.screens.main import MainScreen
-from cuco_tui.screens.pages import close_pages
 from cuco_tui.screens.session import SessionScreen, complain
-from cuco_tui.typeahead import Typeahead
-from cuco_tui.view import SessionView
+from cuco_tui.state.view import SessionView
 from engine.errors import CucoError, as_cuco_errors
 from engine.session.project import Project
 

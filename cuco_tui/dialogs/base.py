@@ -12,9 +12,9 @@ from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from cuco_tui import theme
+from cuco_tui.keyboard.typeahead import QuietScreen
+from cuco_tui.state.view import Action, SessionView
 from cuco_tui.text import one_line
-from cuco_tui.typeahead import QuietScreen
-from cuco_tui.view import Action, SessionView
 from cuco_tui.widgets.fields import Field, Outcome
 from cuco_tui.widgets.footer import Hints, KeyBar
 from cuco_tui.widgets.rows import Rows

@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 
 from cuco_tui import theme
 from cuco_tui.dialogs.base import Dialog
-from cuco_tui.view import Action, SessionView
+from cuco_tui.state.view import Action, SessionView
 from cuco_tui.widgets.fields import Choice, Field
 from cuco_tui.widgets.grid import Grid
 from engine.errors import CucoError

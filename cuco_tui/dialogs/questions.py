@@ -5,7 +5,7 @@ from functools import partial
 
 from cuco_tui import describe
 from cuco_tui.dialogs.base import Form, Item, Menu
-from cuco_tui.view import Action, SessionView
+from cuco_tui.state.view import Action, SessionView
 from cuco_tui.widgets.fields import Field, Typed, dollars, whole_number
 from engine.config import Review
 from engine.session import standings

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 
 from cuco_tui import describe, theme
 from cuco_tui.dialogs.base import Dialog, Form, Item, Menu
-from cuco_tui.view import SessionView
+from cuco_tui.state.view import SessionView
 from cuco_tui.widgets.fields import Field, PathSuggester, Typed
 from cuco_tui.widgets.grid import Grid
 from engine.config import MAX_ISLANDS

@@ -1,1 +1,1 @@
-"""The interface's pages and dialogs."""
+"""The start screen, the main screen, and the layers that it shares with every page."""

@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
 from cuco_tui.screens.steering import SteeringScreen
-from cuco_tui.view import SessionView
+from cuco_tui.state.view import SessionView
 from cuco_tui.widgets.candidates import CandidateRows
 from cuco_tui.widgets.diff import DiffView
 from cuco_tui.widgets.directives import DirectiveTable

@@ -7,10 +7,10 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
-from cuco_tui import keys
+from cuco_tui.keyboard import keys
+from cuco_tui.keyboard.typeahead import STEERING, QuietScreen
+from cuco_tui.state.view import BASES, Action, SessionView
 from cuco_tui.text import one_line, plain
-from cuco_tui.typeahead import STEERING, QuietScreen
-from cuco_tui.view import BASES, Action, SessionView
 from cuco_tui.widgets.footer import Hints, KeyBar, News
 from cuco_tui.widgets.header import Header
 from cuco_tui.widgets.lines import Lines
@@ -134,7 +134,7 @@ class SessionScreen(QuietScreen[None]):
     # Looking
 
     def action_page(self, name: str) -> None:
-        from cuco_tui.screens.pages import open_page
+        from cuco_tui.pages.base import open_page
 
         self.app.clear_notifications()
         self.attempt(lambda: open_page(self, name))

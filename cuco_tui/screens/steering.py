@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, ClassVar
 from textual.app import SuspendNotSupported
 from textual.binding import BindingType
 
-from cuco_tui import keys
+from cuco_tui.keyboard import keys
 from cuco_tui.screens.session import SessionScreen
-from cuco_tui.view import Action
+from cuco_tui.state.view import Action
 from cuco_tui.widgets.footer import Hints
 from engine.errors import CucoError, InputError
 from engine.session import standings

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
+from cuco_tui.pages.errands import COMMAND
 from cuco_tui.relayed import relayed
-from cuco_tui.screens.errands import COMMAND
 
 
 async def write(command: str, number: int, session: str, root: Path) -> str:

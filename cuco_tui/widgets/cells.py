@@ -8,8 +8,8 @@ from functools import lru_cache
 from rich.text import Text
 
 from cuco_tui import describe, theme
+from cuco_tui.state.view import Snapshot
 from cuco_tui.text import one_line
-from cuco_tui.view import Snapshot
 from engine.propose.knobs import Tuning, describe_tuning
 from engine.session.records import Candidate, Status
 from engine.space.directive import Directive

@@ -8,8 +8,8 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 
 from cuco_tui import describe, theme
+from cuco_tui.state.view import SessionView
 from cuco_tui.text import one_line
-from cuco_tui.view import SessionView
 from cuco_tui.widgets import cells, code
 from cuco_tui.widgets.code import Line, Pair
 from cuco_tui.widgets.lines import Lines

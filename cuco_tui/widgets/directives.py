@@ -5,8 +5,8 @@ from collections.abc import Hashable
 from rich.text import Text
 
 from cuco_tui import theme
-from cuco_tui.tally import by_directive
-from cuco_tui.view import SessionView
+from cuco_tui.state.tally import by_directive
+from cuco_tui.state.view import SessionView
 from cuco_tui.widgets import cells
 from cuco_tui.widgets.candidates import CandidateRows, Entry, Keep
 from engine.session import standings

@@ -9,8 +9,8 @@ from textual.message import Message
 from textual.widget import Widget
 
 from cuco_tui import glossary, theme
+from cuco_tui.state.view import Snapshot
 from cuco_tui.text import one_line
-from cuco_tui.view import Snapshot
 from engine.space.directive import Value
 
 # A value's sign and style.

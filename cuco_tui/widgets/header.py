@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from rich.text import Text
 from textual.widget import Widget
 
-from cuco_tui import describe, keys, theme
+from cuco_tui import describe, theme
+from cuco_tui.keyboard import keys
+from cuco_tui.state.view import SessionView, Snapshot
 from cuco_tui.text import one_line
-from cuco_tui.view import SessionView, Snapshot
 from cuco_tui.widgets import cells
 from engine.config import Review
 from engine.session import standings

@@ -3,8 +3,8 @@
 from rich.text import Text
 
 from cuco_tui import describe, theme
+from cuco_tui.state.view import Snapshot
 from cuco_tui.text import one_line
-from cuco_tui.view import Snapshot
 from cuco_tui.widgets import cells
 from cuco_tui.widgets.prose import paragraph
 from engine.session.calls import Call, CallState

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from cuco_tui.screens.chart import best_so_far, search_time
+from cuco_tui.pages.chart import best_so_far, search_time
 from cuco_tui.widgets import code
 from tests.conftest import ROOT, git
 

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from cuco_tui import keys
-from cuco_tui.tally import Tally, by_directive
+from cuco_tui.keyboard import keys
+from cuco_tui.state.tally import Tally, by_directive
 from cuco_tui.widgets.calls import Ledger
 from cuco_tui.widgets.prose import Prose
 from engine.clock.lanes import Lanes

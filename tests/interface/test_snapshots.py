@@ -106,8 +106,8 @@ def test_with_a_model(session, snap_compare, monkeypatch, size, keys):
         store.db.execute("UPDATE session SET unsandboxed = 'bubblewrap is not installed'")
         store.db.execute("UPDATE calls SET started = ?1, ended = ?1 + 7 * id", NOON)
         store.db.execute("UPDATE summaries SET time = ?", NOON)
-    monkeypatch.setattr("cuco_tui.view.has_engine", lambda store: True)
-    monkeypatch.setattr("cuco_tui.view.live_progress", lambda store: store.progress())
+    monkeypatch.setattr("cuco_tui.state.view.has_engine", lambda store: True)
+    monkeypatch.setattr("cuco_tui.state.view.live_progress", lambda store: store.progress())
     app = CucoApp(Project.find())
     assert snap_compare(app, terminal_size=size, run_before=lambda p: Person(p).press(*keys))
 

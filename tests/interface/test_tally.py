@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from cuco_tui.tally import Tally, by_directive, standing
+from cuco_tui.state.tally import Tally, by_directive, standing
 from engine.errors import InputError
 from engine.session import standings
 from engine.steer import review, seeding, undo, veto

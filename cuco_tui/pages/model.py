@@ -11,9 +11,9 @@ from textual.widgets import Static
 
 from cuco_tui import calls, theme
 from cuco_tui.account import counted
-from cuco_tui.screens.pages import Page
+from cuco_tui.pages.base import Page
+from cuco_tui.state.view import SessionView, Snapshot
 from cuco_tui.text import one_line
-from cuco_tui.view import SessionView, Snapshot
 from cuco_tui.widgets.calls import CallTable, Ledger, matching
 from cuco_tui.widgets.footer import Hints
 from cuco_tui.widgets.prose import Reader

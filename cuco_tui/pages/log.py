@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from cuco_tui import describe, theme
-from cuco_tui.screens.pages import Page
+from cuco_tui.pages.base import Page
 from cuco_tui.text import one_line
 from cuco_tui.widgets.footer import EVENT_STYLES, Hints
 from cuco_tui.widgets.lines import Document

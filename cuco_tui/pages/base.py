@@ -1,4 +1,4 @@
-"""The pages that are a key away from the main screen."""
+"""What every page has, and how one is opened."""
 
 from importlib import import_module
 from typing import Any, ClassVar
@@ -72,7 +72,7 @@ def open_page(screen: SessionScreen, name: str) -> None:
 def _page(screen: SessionScreen, name: str) -> Page:
     """Kept once built, since building takes twice as long as drawing."""
     if not screen.app.is_screen_installed(name):
-        kind = getattr(import_module(f"cuco_tui.screens.{name}"), _PAGES[name])
+        kind = getattr(import_module(f"cuco_tui.pages.{name}"), _PAGES[name])
         screen.app.install_screen(kind(screen.view), name)
     return screen.app.get_screen(name, Page)
 

@@ -13,7 +13,7 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 
 from cuco_tui import theme
-from cuco_tui.screens.pages import Page
+from cuco_tui.pages.base import Page
 from cuco_tui.text import one_line
 from engine.errors import InputError
 

@@ -4,7 +4,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from cuco_tui import theme
-from cuco_tui.screens.pages import Page
+from cuco_tui.pages.base import Page
 from cuco_tui.widgets import cells
 from cuco_tui.widgets.candidates import CandidateRows, Entry, Keep
 from cuco_tui.widgets.footer import Hints

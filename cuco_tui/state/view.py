@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 from cuco_tui.account import Account
-from cuco_tui.tally import Tally
+from cuco_tui.state.tally import Tally
 from engine.errors import as_cuco_errors
 from engine.session import standings
 from engine.session.calls import CallState

@@ -5,7 +5,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from cuco_tui import describe, explanation, theme
-from cuco_tui.screens.errands import ErrandPage
+from cuco_tui.pages.errands import ErrandPage
 from cuco_tui.text import one_line
 from cuco_tui.widgets.footer import Hints
 from cuco_tui.widgets.lines import Document

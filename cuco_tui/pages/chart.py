@@ -9,8 +9,8 @@ from textual.app import ComposeResult
 from textual_plotext import PlotextPlot
 
 from cuco_tui import describe
-from cuco_tui.screens.pages import Page
-from cuco_tui.view import SessionView, Snapshot
+from cuco_tui.pages.base import Page
+from cuco_tui.state.view import SessionView, Snapshot
 from cuco_tui.widgets.cells import ticks
 from cuco_tui.widgets.footer import Hints
 from engine.session.records import Candidate

@@ -10,9 +10,9 @@ from textual.app import ComposeResult
 from textual.message import Message
 
 from cuco_tui import describe, theme
-from cuco_tui.screens.errands import ErrandPage
+from cuco_tui.pages.errands import ErrandPage
+from cuco_tui.state.view import SessionView
 from cuco_tui.text import one_line, plain
-from cuco_tui.view import SessionView
 from cuco_tui.widgets import cells, lanes
 from cuco_tui.widgets.footer import Hints
 from cuco_tui.widgets.lines import Document

@@ -7,8 +7,9 @@ from rich.table import Table
 from rich.text import Text
 from textual.app import ComposeResult
 
-from cuco_tui import describe, glossary, keys, theme
-from cuco_tui.screens.pages import Page
+from cuco_tui import describe, glossary, theme
+from cuco_tui.keyboard import keys
+from cuco_tui.pages.base import Page
 from cuco_tui.widgets.footer import Hints
 from cuco_tui.widgets.lines import Document
 from engine.session.records import Candidate

@@ -1,0 +1,1 @@
+"""The pages that are a key away from the main screen."""
