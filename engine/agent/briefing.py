@@ -125,7 +125,7 @@ def _about(store: Store, draft: Candidate, purpose: Purpose) -> dict[str, Any]:
         "feedback": evidence.log_of(store, parent) if is_scored and not is_repair else "",
         "lanes": _lanes(store, parent) if purpose is Purpose.DIRECTIVE else None,
         "leaders": leaders,
-        "examples": [] if is_repair else evidence.examples(store, draft, source, leaders),
+        "examples": [] if is_repair else evidence.examples(store, draft, source),
         "mate": draft.mate and evidence.example(store, store.candidate(draft.mate), source),
         "failures": evidence.failures(candidates, draft),
         "others": [each for each in standings.queue(candidates) if each.model and each.directive],

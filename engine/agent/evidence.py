@@ -33,8 +33,12 @@ def leaders(candidates: Sequence[Candidate]) -> list[Candidate]:
     return top + [each for each in archive.values() if each not in top][:_ARCHIVED]
 
 
-def examples(store: Store, draft: Candidate, base: str, best: Sequence[Candidate]) -> list[Example]:
-    """As many as fit. For code, those nearest to its directive come first."""
+def examples(store: Store, draft: Candidate, base: str) -> list[Example]:
+    """As many of its island's leaders as fit, so that code spreads only by migration. For code,
+    those nearest to its directive come first."""
+    count, founded = store.controls().islands, store.setup.config.search.islands
+    boards = dict(enumerate(standings.islands(store.candidates(), count, founded)))
+    best = leaders(store.candidates() if draft.island is None else boards.get(draft.island, []))
     chosen = [each for each in best if each.id not in (draft.parent, draft.mate)]
     room = _DIFFS_FOR_A_DIRECTIVE
     if (wanted := draft.directive) is not None:
