@@ -1,5 +1,6 @@
 """The `[cluster]` table of `.cuco/config.toml`: what starts the ranks, and where."""
 
+import os
 import re
 import shlex
 from pathlib import Path
@@ -88,7 +89,7 @@ class ClusterSettings(Table):
         """A hostfile in the config is named from the repository's root."""
         if not self.hostfile:
             return self
-        changes = {"hostfile": str(root / Path(self.hostfile).expanduser())}
+        changes = {"hostfile": str(root / os.path.expanduser(self.hostfile))}  # noqa: PTH111 (pathlib may raise)
         if "launcher" not in self.model_fields_set:
             changes["launcher"] = "mpirun"
         return self.model_copy(update=changes)

@@ -3,9 +3,12 @@
 KIB, MIB = 1 << 10, 1 << 20
 
 MAX_SOURCE_BYTES = 4 * MIB  # of the file that is searched, and so of every candidate
+MAX_BLOCKS = 1000  # evolve blocks in it
+MAX_ANALYSED_CALLS = 2000  # launches, copies and collectives that the fast path follows
 MAX_FILE_BYTES = 64 * MIB  # of any other, such as a header
 MAX_SETTINGS_BYTES = 256 * KIB  # of a TOML file or a hostfile
 MAX_REPLY = 2_000_000  # characters; several times what any model writes in one call
+MAX_EDITS = 1000  # in one reply
 MAX_RESPONSE_BYTES = 128 * MIB  # that a server sends for one reply, with its thinking and framing
 MAX_RESULT_BYTES = 16 * MIB  # of each file that an evaluator writes
 MAX_LOG_BYTES = 64 * KIB  # that are kept of what one process prints

@@ -4,7 +4,11 @@ import codecs
 import re
 import tomllib
 import unicodedata
+from bisect import bisect_left
+from collections.abc import Iterator
 from enum import Enum
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -16,6 +20,14 @@ from engine.limits import MAX_FILE_BYTES, MAX_SETTINGS_BYTES, in_units
 
 _Location = tuple[int | str, ...]
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+# A comment or a string of any kind, closed or not.
+_QUOTED = (
+    r"#.*"
+    r'|"""(?:[^"\\]|\\(?s:.)|"(?!""))*+"{0,5}|"(?:[^"\\\n]|\\.)*+"?'
+    r"|'''(?:[^']|'(?!''))*+'{0,5}|'[^'\n]*'?"
+)
+_ENDLESS_KEY = re.compile(r"(?:\.[\w \t-]*+){32}")  # tomllib takes quadratic memory for one
+_TOO_LARGE = "a whole number of over 64 bits"
 
 
 class Table(BaseModel):
@@ -65,9 +77,7 @@ def read_toml(path: Path, model: type[T], manual: str) -> T:
 def parse_toml(data: bytes, path: Path, model: type[T], manual: str) -> T:
     text = data.decode("utf-8-sig", errors="replace")
     try:
-        return model.model_validate(tomllib.loads(text))
-    except tomllib.TOMLDecodeError as error:
-        raise _not_toml(path, text, str(error)) from None
+        return model.model_validate(_load(path, text))
     except ValidationError as error:
         # A misspelt key is also a missing one; the misspelling is the more useful to hear of.
         problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
@@ -77,6 +87,35 @@ def parse_toml(data: bytes, path: Path, model: type[T], manual: str) -> T:
             f"{path}: {cause}" + (f" (line {number})" if number else ""),
             remedy or f"Correct it; {manual} describes every key.",
         ) from None
+
+
+def _load(path: Path, text: str) -> dict[str, Any]:
+    too_deep = InputError(f"{path} nests too deeply", "Look for a run of brackets or dots in it.")
+    if _ENDLESS_KEY.search(re.sub(_QUOTED, "", text)):
+        raise too_deep
+    try:
+        table = tomllib.loads(text)
+        problem = next(_unusable(table), None)
+    except tomllib.TOMLDecodeError as error:
+        raise _not_toml(path, text, str(error)) from None
+    except RecursionError:
+        raise too_deep from None
+    except ValueError:  # Python's own limit on digits
+        problem = _TOO_LARGE
+    if problem:
+        raise InputError(f"{path} holds {problem}", "Correct that value.")
+    return table
+
+
+def _unusable(value: object) -> Iterator[str]:
+    """What tomllib takes, and no path, argument or size can be."""
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _unusable(each)
+    elif isinstance(value, str) and "\0" in value:
+        yield f"a NUL character in {value[:80]!r}"
+    elif isinstance(value, int) and value.bit_length() > 64:
+        yield _TOO_LARGE
 
 
 def _not_toml(path: Path, text: str, complaint: str) -> InputError:
@@ -129,21 +168,32 @@ def _dotted(location: _Location) -> str:
 
 
 def _line_of(text: str, location: _Location) -> int | None:
-    """tomllib keeps no positions. So this finds the first lines that have what is at `location`,
-    or else its table."""
-    lines, start, path = text.split("\n"), 1, _written(location)
-    for count in range(1, len(lines) + 1) if path else ():
+    """tomllib keeps no positions. So this finds the first statement that brings what is at
+    `location`, or else its table."""
+    ends, path = _statement_ends(text), _written(location)
+
+    def is_there(end: int) -> bool:
         try:
-            node: Any = tomllib.loads("\n".join([*lines[:count], ""]))
-            for part in path:
-                node = node[part]
-        except tomllib.TOMLDecodeError:  # the value goes on
-            continue
+            reduce(getitem, path, tomllib.loads(text[:end]))  # type: ignore[arg-type]
         except (LookupError, TypeError):
-            start = count + 1
-        else:
-            return start
-    return _line_of(text, path[:-1]) if path else None
+            return False
+        return True
+
+    while path and not is_there(len(text)):
+        path = path[:-1]
+    if not path:
+        return None
+    return text.count("\n", 0, ends[bisect_left(ends, True, key=is_there) - 1]) + 1
+
+
+def _statement_ends(text: str) -> list[int]:
+    """From 0. A statement is a line, unless a string or a bracket is open at its end."""
+    ends, depth = [0], 0
+    for token in re.finditer(rf"{_QUOTED}|[][{{}}\n]", text):
+        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        if token[0] == "\n" and not depth:
+            ends.append(token.end())
+    return [*ends, len(text)]
 
 
 def _home_of(schema: dict[str, Any], key: str) -> str | None:

@@ -30,7 +30,7 @@ def folder(moe, tmp_path):
         ("idle = 0", "M = true", "shape.M: Input should be a valid integer"),
         ('stage = "sort', 'stge = "sort', "Did you mean 'stage'"),
         ('"reference.py"', '"seed.cu"', "seed.cu is not valid Python"),
-        ('"reference.py"', '"a\\u0000b"', "not text"),
+        ('"reference.py"', '"a\\u0000b"', "a NUL character"),
         ('"quantise"', '"quantize"', "names 'quantize', which seed.cu does not have"),
         ('"quantise"', '"quantise(); system"', "is not a name"),
         (

@@ -45,14 +45,20 @@ def parse_directive(store: Store, draft: Candidate, reply: str) -> tuple[Directi
         raise UnusableError(f"{directive.summary()} cannot be used: {reason}")
     if rule := broken_rule(store.controls().rules, directive, draft.island):
         raise UnusableError(f"{directive.summary()} breaks the {rule}")
-    return directive, textwrap.shorten(rationale, _LONGEST_RATIONALE)
+    return directive, _short(rationale)
 
 
 def parse_idea(reply: str) -> tuple[Directive, str]:
     """For a source that is not CUDA. The directive only marks the draft as ready for its code."""
     if not isinstance(rationale := (find_json(reply) or {}).get("rationale"), str):
         raise UnusableError('it is not a JSON object with a "rationale"')
-    return Directive.of(backend=Backend.HOST), textwrap.shorten(rationale, _LONGEST_RATIONALE)
+    return Directive.of(backend=Backend.HOST), _short(rationale)
+
+
+def _short(rationale: str) -> str:
+    """It is cut first, since textwrap is slow on a long text with no spaces."""
+    words = " ".join(rationale.split())
+    return textwrap.shorten(words[: 2 * _LONGEST_RATIONALE], _LONGEST_RATIONALE)
 
 
 def base_of(store: Store, draft: Candidate) -> str:

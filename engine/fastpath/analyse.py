@@ -9,6 +9,7 @@ from engine.fastpath.buffers import Buffer
 from engine.fastpath.calls import Kind
 from engine.fastpath.flow import COMPUTE, Flow
 from engine.fastpath.overlap import Chance, find_chances
+from engine.fastpath.refusal import refusing_depth
 from engine.fastpath.values import Event
 
 T = TypeVar("T")
@@ -130,6 +131,7 @@ def _describe(each: Collective) -> Iterator[str]:
         yield f"  receives {listed(each.receives)}, read by {listed(each.consumers)}"
 
 
+@refusing_depth()
 def analyse(source: str) -> Analysis:
     """Code that does not parse is passed over. A call that repeats unchanged is listed once."""
     flow = Flow(source)

@@ -1,14 +1,17 @@
 """The flow of data between the events of a trace."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 from engine.fastpath import calls, syntax
 from engine.fastpath.buffers import Buffer, Untraced, buffers_of, name_buffers
 from engine.fastpath.calls import Kind
 from engine.fastpath.kernels import Access, access
+from engine.fastpath.refusal import TooComplexError
 from engine.fastpath.unit import Function, Unit
 from engine.fastpath.values import Event, Expr, origin, variable_of
 from engine.fastpath.walk import walk
+from engine.limits import MAX_ANALYSED_CALLS
 
 COMPUTE = (Kind.LAUNCH, Kind.BLAS, Kind.OTHER)
 DEFAULT_STREAM = "default"
@@ -24,6 +27,10 @@ class Flow:
         touches = {each: self._touches(each) for each in self.trace.of(*_MOVES)}
         self._access = {e: own for e, own in touches.items() if own or e.kind is not Kind.OTHER}
         self.work = list(self._access)
+        if len(self.work) > MAX_ANALYSED_CALLS:  # each is compared with every other
+            raise TooComplexError(
+                f"it has over {MAX_ANALYSED_CALLS:,} launches, copies and collectives"
+            )
 
     def name(self, buffer: Buffer) -> str:
         return buffer.name if isinstance(buffer, Untraced) else self._names[buffer]
@@ -77,15 +84,16 @@ class Flow:
         wanted = Access.WRITE if is_backwards else Access.READ
         loops = [each for each in collective.loops if not _is_in_group(each.where, collective)]
         for loop in [*reversed(loops), None]:
-            inside = [each for each in order if loop is None or loop in each.guards]
-            ahead = [each for each in order[at + 1 :] if each in inside]
-            behind = [each for each in order[:at] if loop and each in inside]
+            ahead = (each for each in order[at + 1 :] if loop is None or loop in each.guards)
+            behind = (each for each in order[:at] if loop in each.guards) if loop else ()
             for stretch in (ahead, behind):
                 if found := self._users(stretch, collective, buffer, wanted):
                     return found
         return []
 
-    def _users(self, events: list[Event], start: Event, buffer: Buffer, how: Access) -> list[Event]:
+    def _users(
+        self, events: Iterable[Event], start: Event, buffer: Buffer, how: Access
+    ) -> list[Event]:
         found: list[Event] = []
         for event in events:
             own = self._access[event].get(buffer, Access.NONE)

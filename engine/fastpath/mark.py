@@ -12,6 +12,7 @@ from engine.fastpath.calls import Kind
 from engine.fastpath.flow import Flow
 from engine.fastpath.lines import Lines
 from engine.fastpath.places import Places, find_places, frees_of, statement_of
+from engine.fastpath.refusal import refusing_depth
 from engine.fastpath.step import Step
 from engine.fastpath.syntax import parts
 from engine.fastpath.unit import Function
@@ -32,6 +33,7 @@ class _Span:
     name: str
 
 
+@refusing_depth()
 def mark(source: str) -> str:
     """A source that has blocks is returned as it is."""
     if find_blocks(source):

@@ -19,14 +19,16 @@ class Chance:
 
 
 def find_chances(flow: Flow) -> Iterator[Chance]:
-    step = [each for each in Step(flow).events if each in flow.work]
+    work = set(flow.work)
+    step = [each for each in Step(flow).events if each in work]
+    computing = {each for each in step if each.kind in COMPUTE}
     exchanges: dict[Event, list[Event]] = {}
     for each in flow.collectives:
         exchanges.setdefault(each.group or each, []).append(each)
     for start, members in exchanges.items():
         what = "the group" if start.group else start.name
-        producers = [e for each in members for e in flow.producers(each) if _computes(e, step)]
-        consumers = [e for each in members for e in flow.consumers(each) if _computes(e, step)]
+        producers = [e for each in members for e in flow.producers(each) if e in computing]
+        consumers = [e for each in members for e in flow.consumers(each) if e in computing]
         if free := _independent(flow, step, members):
             message = f"{what} can run beside {_named(free)}: neither needs the other's data"
             yield Chance("independent", start.line, message)
@@ -39,10 +41,6 @@ def find_chances(flow: Flow) -> Iterator[Chance]:
         for wait in _host_waits(flow, [*producers, *members, *consumers]):
             message = f"{wait.name} (line {wait.line}) stalls the host in the middle of the step"
             yield Chance("host-wait", start.line, message)
-
-
-def _computes(event: Event, step: list[Event]) -> bool:
-    return event.kind in COMPUTE and event in step
 
 
 def _named(events: list[Event]) -> str:

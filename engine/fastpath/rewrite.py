@@ -12,7 +12,7 @@ from engine.fastpath.edits import Edits
 from engine.fastpath.flow import Flow
 from engine.fastpath.mark import mark
 from engine.fastpath.places import find_places
-from engine.fastpath.refusal import NoRuleError
+from engine.fastpath.refusal import NoRuleError, TooComplexError, refusing_depth
 from engine.fastpath.replace import replace_collectives, visits_by_call
 from engine.fastpath.set_up import FABRIC, NAMESPACE, add_set_up, swap_allocator
 from engine.fastpath.syntax import line_of, names_in
@@ -33,6 +33,14 @@ def convert(source: str, backend: Backend) -> Conversion:
     """Both stages differ from `mark(source)` only inside its blocks. Raises NoRuleError."""
     if backend not in (Backend.GIN, Backend.LSA):
         raise NoRuleError(f"the rules convert to gin or lsa, and not to {backend}")
+    try:
+        return _convert(source, backend)
+    except TooComplexError as error:
+        raise NoRuleError(error.cause) from None
+
+
+@refusing_depth()
+def _convert(source: str, backend: Backend) -> Conversion:
     marked, directive = mark(source), Directive.of(backend=backend)
     try:
         flow = Flow(marked)

@@ -9,7 +9,7 @@ from engine.fastpath import syntax
 from engine.fastpath.calls import Kind
 from engine.fastpath.flow import COMPUTE, Flow
 from engine.fastpath.places import statement_of
-from engine.fastpath.values import Event, Expr, Frame
+from engine.fastpath.values import Event, Expr, Frame, Guard
 
 _AROUND_THE_STEP = re.compile(
     r"(^|_)(init|fill|seed|rand|check|verif|valid|compar|ref(erence)?$|ref(erence)?_|expect|mism)"
@@ -39,7 +39,7 @@ class Step:
             return False
         if not flow.collectives or self._repeats_with_a_collective(event):
             return True
-        is_once = not any(each.loops for each in self._starts)
+        is_once = not self._loops
         is_between = flow.collectives[0].time < event.time < flow.collectives[-1].time
         is_linked = event in self._linked and (is_once or is_between or bool(flow.reads(event)))
         return is_linked or self._shares_a_helper(event) or (is_once and is_between)
@@ -54,14 +54,21 @@ class Step:
         return {e for each in flow.collectives for e in flow.producers(each) + flow.consumers(each)}
 
     def _repeats_with_a_collective(self, event: Event) -> bool:
-        return any(loop in each.loops for each in self._starts for loop in event.loops)
+        return not self._loops.isdisjoint(event.loops)
+
+    @cached_property
+    def _loops(self) -> set[Guard]:
+        return {loop for each in self._starts for loop in each.loops}
 
     def _shares_a_helper(self, event: Event) -> bool:
         """As in `void step(...)`, which neither allocates nor keeps time."""
+        return any(each.frame in self._helpers for each in event.where.stack())
+
+    @cached_property
+    def _helpers(self) -> set[Frame]:
         frames = {each.frame for one in self._starts for each in one.where.stack()[1:]}
-        shared = [each.frame for each in event.where.stack() if each.frame in frames]
-        around = [e for e in self._flow.trace.events if e.kind in _SET_UP or self._is_timing(e)]
-        return any(not any(each.where.within(frame) for each in around) for frame in shared)
+        around = (e for e in self._flow.trace.events if e.kind in _SET_UP or self._is_timing(e))
+        return frames - {each.frame for event in around for each in event.where.stack()}
 
     def _is_timing(self, event: Event) -> bool:
         if event.name != "cudaEventRecord":
@@ -77,12 +84,11 @@ class Step:
     def _frozen(self) -> dict[Frame, list[Node]]:
         """For each call of a function, the places in it that lead to something frozen."""
         found: dict[Frame, list[Node]] = {}
-        own = set(self.events)
+        other_work = set(self._flow.work) - set(self.events)
         for event in self._flow.trace.events:
-            is_work = event in self._flow.work and event not in own
             is_output = _OUTPUT.fullmatch(event.name) and not _is_on_failure(event)
             is_other = event.kind in _SET_UP or is_output
-            if is_work or is_other or self._is_timing(event):
+            if event in other_work or is_other or self._is_timing(event):
                 for each in event.where.stack():
                     found.setdefault(each.frame, []).append(each.node)
         return found

@@ -19,6 +19,7 @@ class Trace:
         self.file = Expr(unit.root, Frame(unit))  # where globals live
         self.events: list[Event] = []
         self.frames: list[Frame] = []
+        self.entered: set[Node] = set()  # the definitions that those run
         self.entries: list[Frame] = []  # main, or the harness's constructors, step and destructors
         self.variables: list[Variable] = []
         self.gaps: list[Expr] = []  # calls that were not followed
@@ -72,4 +73,6 @@ class Trace:
                 return False
             frame.call.frame.results.setdefault(frame.call.node, frame)
         self.frames.append(frame)
+        if frame.function:
+            self.entered.add(frame.function.node)
         return True

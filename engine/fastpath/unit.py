@@ -167,7 +167,7 @@ class Unit:
                 owner.own_members[syntax.declared_name(declarator)] = Member(
                     node, declarator, is_public
                 )
-            elif node not in self.globals:
+            elif self.globals[-1:] != [node]:
                 self.globals.append(node)
 
     def _add_function(

@@ -62,11 +62,11 @@ class _Walker:
         trace.entries = [each for each in trace.frames if not each.call]
         # Callers tend to follow what they call, so what is left is taken from the end.
         for function in reversed(unit.defined()):
-            if function.is_on_host and not any(each.runs(function) for each in trace.frames):
+            if function.is_on_host and function.node not in trace.entered:
                 this = trace.add_variable("", function.owner) if function.owner else None
                 self._enter.call([function], None, (), this)
         for each in self._lambdas:
-            if not any(frame.runs(_as_function(each)) for frame in trace.frames):
+            if each.node not in trace.entered:
                 self._enter.call([_as_function(each)], None, (), each.frame.this, each)
 
     def _walk_harness(self, *names: str) -> None:

@@ -33,7 +33,11 @@ _GOOGLE_SOURCES = "GOOGLE_APPLICATION_CREDENTIALS", "GCE_METADATA_HOST"
 _CONNECT_SECONDS = 15
 
 
-def make_client(settings: ModelSettings, on_request: Callable[["httpx2.Request"], None]) -> Client:
+def make_client(
+    settings: ModelSettings,
+    on_request: Callable[["httpx2.Request"], None],
+    on_response: Callable[["httpx2.Response"], None],
+) -> Client:
     credentials = _credentials(settings.provider)
     import anthropic
     import httpx2
@@ -43,7 +47,7 @@ def make_client(settings: ModelSettings, on_request: Callable[["httpx2.Request"]
         follow_redirects=False,  # the prompt goes only where the user said
         limits=httpx2.Limits(max_keepalive_connections=0),  # so each call has a socket to shut
         trust_env=not _is_local(url),  # a proxy cannot reach this machine's loopback
-        event_hooks={"request": [on_request]},
+        event_hooks={"request": [on_request], "response": [on_response]},
     )
     kinds: dict[str, Callable[..., Client]] = {
         "anthropic": anthropic.Anthropic,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from engine.limits import MAX_EDITS, MAX_SOURCE_BYTES, in_units
 from engine.model.draft import Draft, indent_of, least_indent, squeezed
 from engine.model.hunks import apply_hunk
 from engine.model.placeholders import find_placeholder
@@ -23,10 +24,11 @@ from engine.model.rewrites import (
     marked_rewrites,
     may_be_code,
 )
+from engine.workload.blocks import encode
 
 __all__ = ["EditError", "apply_reply", "find_json"]
 
-_MAIN = re.compile(r"^\s*(?:int|void|auto|def)\s+main\s*\(", re.MULTILINE)
+_MAIN = re.compile(r"^[ \t]*(?:int|void|auto|def)\s+main\s*\(", re.MULTILINE)
 _FORMATS = (
     "Send <<<<<<< SEARCH / ======= / >>>>>>> REPLACE edits, or whole blocks between their "
     "EVOLVE-BLOCK-START and EVOLVE-BLOCK-END lines."
@@ -35,17 +37,19 @@ _FORMATS = (
 
 def apply_reply(source: str, reply: str) -> str:
     """Raises EditError, with a complaint for the model, if any part cannot be applied."""
-    draft = Draft(source)
+    draft, original = Draft(source), Draft(source)
     if not draft.spans:
         raise EditError("The source has no evolve block, so nothing in it may change.")
     changes = list(_changes(draft, read_reply(reply)))
     if not changes:
         raise EditError(f"The reply holds no edit. {_FORMATS}")
+    if len(changes) > MAX_EDITS:
+        raise EditError(f"The reply has over {MAX_EDITS:,} edits. Write whole blocks instead.")
     rewritten: set[int] = set()
     for change in changes:
         if isinstance(change, Hunk):
             apply_hunk(draft, change)
-        elif _filled(change.lines) != _filled(Draft(source).body(change.block)):
+        elif _filled(change.lines) != _filled(original.body(change.block)):
             if change.block in rewritten:
                 raise EditError(f"The reply has two versions of {draft.title(change.block)}.")
             rewritten.add(change.block)
@@ -96,6 +100,10 @@ def _rewrite(draft: Draft, rewrite: Rewrite) -> None:
 
 
 def _check(source: str, draft: Draft) -> None:
+    if len(encode(draft.text)) > MAX_SOURCE_BYTES:
+        raise EditError(
+            f"The reply takes the source over {in_units(MAX_SOURCE_BYTES)}. Write less."
+        )
     old = source.split("\n")
     if _filled(draft.lines) == _filled(old):
         raise EditError("The reply changes nothing: the code is the same after it as before.")

@@ -37,11 +37,13 @@ def apply_hunk(draft: Draft, hunk: Hunk) -> None:
 def _without_margins(hunk: Hunk) -> Hunk:
     """Blank lines around a SEARCH take no part in matching, so their copies in REPLACE go too."""
     search, replace = list(hunk.search), list(hunk.replace)
-    for edge in (0, -1):
-        while not search[edge].strip():
-            search.pop(edge)
-            if replace and not replace[edge].strip():
-                replace.pop(edge)
+    for _ in range(2):
+        search.reverse()
+        replace.reverse()
+        while not search[-1].strip():
+            search.pop()
+            if replace and not replace[-1].strip():
+                replace.pop()
     return Hunk(hunk.number, search, replace if trimmed(replace) else [])
 
 
@@ -65,16 +67,19 @@ def _whole_lines(lines: list[str], search: list[str], key: Callable[[str], str])
 
 def _parts_of_lines(draft: Draft, hunk: Hunk) -> Iterator[tuple[range, Hunk]]:
     """A SEARCH that begins or ends within a line, though not within a word, is widened."""
-    text = "\n".join(line.rstrip() for line in draft.lines)
+    text = "".join(f"{line.rstrip()}\n" for line in draft.lines)
     search = "\n".join(line.rstrip() for line in hunk.search).lstrip()
+    if search not in text:  # a long pattern takes seconds to compile
+        return
     before = r"(?<![\w.])" if re.match(r"\w", search) else ""
     after = r"(?!\w|\.\d)" if re.match(r"\w", search[-1]) else ""
+    first = counted = 0
     for found in re.finditer(f"(?={before}{re.escape(search)}{after})", text):
-        head = text[: found.start()].rpartition("\n")[2]
-        tail = text[found.start() + len(search) :].partition("\n")[0]
+        start, end = found.start(), found.start() + len(search)
+        head, tail = text[text.rfind("\n", 0, start) + 1 : start], text[end : text.index("\n", end)]
         if "//" in head:
             continue  # code that is quoted in a comment is not the code that was meant
-        first = text.count("\n", 0, found.start())
+        first, counted = first + text.count("\n", counted, start), start
         old, new = (
             (head + middle + tail).split("\n")
             for middle in (search, "\n".join(hunk.replace).lstrip())
@@ -125,7 +130,8 @@ def _matches_often(draft: Draft, hunk: Hunk, places: list[range]) -> str:
 def _matches_nowhere(draft: Draft, hunk: Hunk) -> str:
     have = [squeezed(line) for line in draft.lines]
     want = [squeezed(line) for line in hunk.search]
-    absent = next((line for line in want if line and line not in have), None)
+    present = {"", *have}
+    absent = next((line for line in want if line not in present), None)
     complaint = f"The SEARCH of edit {hunk.number} matches nothing. Copy its lines exactly"
     complaint += " from the code as the earlier edits leave it." if hunk.number > 1 else "."
     if absent:

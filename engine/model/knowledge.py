@@ -183,10 +183,7 @@ def _read_card(path: Path) -> Card:
     _, head, *body = _FENCE.split(text, maxsplit=2)
     if not body:
         raise InputError(f"{path}: its front matter never ends", "Close it with a line of +++.")
-    try:
-        front = parse_toml(head.encode(), path, FrontMatter, _MANUAL)
-    except (RecursionError, ValueError):  # tomllib's, for endless brackets or digits
-        raise InputError(f"{path}: its front matter cannot be read", f"See {_MANUAL}.") from None
+    front = parse_toml(head.encode(), path, FrontMatter, _MANUAL)
     return Card(_encodable(path.stem), body[0].strip(), front)
 
 

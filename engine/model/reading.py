@@ -13,9 +13,10 @@ _SEARCH = re.compile(r"\s*<{4,} ?SEARCH\b.*")
 _DIVIDER = re.compile(r"\s*={5,}\s*")
 _REPLACE = re.compile(r"\s*>{4,} ?REPLACE\b.*")
 _BROKEN = re.compile(r"\s*(<{4,}|>{5,}).*")
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+#-]*)[^`~]*")
+_FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*+([\w+#-]*+)[^`~]*")
 _FENCE_AFTER_PROSE = re.compile(r"[^`]*[:.] *(`{3,})([\w+#-]+)\s*")
 _NOT_CODE = {"json", "text", "txt", "diff", "patch", "toml", "yaml", "bash", "sh", "console"}
+_MOST_BREAKS = 1000  # for each, the JSON library counts the lines above it
 _SHAPE = (
     "Write each edit as the line <<<<<<< SEARCH, the old lines, the line =======, the new lines, "
     "and the line >>>>>>> REPLACE."
@@ -141,7 +142,7 @@ def trimmed(lines: list[str]) -> list[str]:
 
 def find_json(text: str) -> dict[str, Any] | None:
     """The object in the last JSON fence that holds one, or else the longest in the text."""
-    fences = re.findall(r"^\s*```json[ \t\r]*\n(.*?)^\s*```", text, re.DOTALL | re.M | re.I)
+    fences = re.findall(r"^[ \t]*```json[ \t\r]*\n(.*?)^[ \t]*```", text, re.DOTALL | re.M | re.I)
     for place in (*reversed(fences), text):
         if found := list(_objects(place)):
             return sorted(found, key=lambda pair: pair[0])[-1][1]
@@ -151,11 +152,12 @@ def find_json(text: str) -> dict[str, Any] | None:
 def _objects(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
     """Outermost objects with their lengths. A part of one that breaks off is not an object."""
     decoder, opening, at = json.JSONDecoder(strict=False), re.compile(r'\{\s*"'), 0
-    while found := opening.search(text, at):
+    breaks = 0
+    while breaks < _MOST_BREAKS and (found := opening.search(text, at)):
         try:
             value, at = decoder.raw_decode(text, found.start())
         except json.JSONDecodeError as error:
-            at = max(error.pos, found.end())
+            at, breaks = max(error.pos, found.end()), breaks + 1
         except (RecursionError, ValueError):
             return
         else:

@@ -10,7 +10,7 @@ from engine.model.placeholders import is_ellipsis
 from engine.model.reading import EditError, Passage, marker_of, trimmed
 
 _COMMENT = re.compile(r"\s*(//|/\*.*\*/\s*$|/\*(?!.*\*/)|\*(\s|/|$)|#(\s|$))")
-_CODE_START = re.compile(r"\s*(#\w|//|/\*|template\b|.*[;{},(]\s*(//.*)?$)")
+_CODE_START = re.compile(r"\s*+(#\w|//|/\*|template\b|.*[;{},(]\s*(//.*)?$)")
 _CODE_END = re.compile(r"\s*#endif|.*[;})]\s*(//.*)?$")
 _SMALL_BLOCK = 12  # lines
 
@@ -108,7 +108,8 @@ def _code(lines: list[str]) -> list[str]:
 
 
 def _key(line: str) -> str:
-    return squeezed(re.sub(r"\s//[^\"]*$", "", line))
+    before, quote, rest = line.rpartition('"')
+    return squeezed(before + quote + re.sub(r"\s//.*", "", rest))
 
 
 def _words(lines: list[str]) -> set[str]:

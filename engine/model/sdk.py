@@ -5,12 +5,12 @@ import re
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from engine.config import ModelSettings
-from engine.limits import MAX_REPLY
+from engine.limits import MAX_REPLY, MAX_RESPONSE_BYTES, in_units
 from engine.model.clients import Client, make_client
 from engine.model.faults import CHECK_URL, TRY_LATER, explain
 from engine.model.provider import ModelError, Prompt, Reply, Stop, Trouble
@@ -61,7 +61,9 @@ class SdkProvider:
     def _connect(self, model: str) -> Client:
         with self._making:
             try:
-                self._client = self._client or make_client(self._settings, self._on_request)
+                self._client = self._client or make_client(
+                    self._settings, self._on_request, _on_response
+                )
             except ModelError:
                 raise
             except Exception as error:  # noqa: BLE001 (each cloud's library has errors of its own)
@@ -114,6 +116,25 @@ class SdkProvider:
         failure.may_be_billed |= events.begun or (call.sent and not turned_down)
         failure.usage = events.usage
         return failure
+
+
+def _on_response(response: "httpx2.Response") -> None:
+    """The SDK would keep all of an error's body, or of one line, however long it went on."""
+    import httpx2
+
+    class Bounded(httpx2.SyncByteStream):
+        def __iter__(self) -> Iterator[bytes]:
+            size = 0
+            for chunk in body:
+                if (size := size + len(chunk)) > MAX_RESPONSE_BYTES:
+                    cause = f"The server sent over {in_units(MAX_RESPONSE_BYTES)} for one reply"
+                    raise ModelError(Trouble.FATAL, cause, CHECK_URL, may_be_billed=True)
+                yield chunk
+
+        def close(self) -> None:
+            body.close()
+
+    body, response.stream = cast(httpx2.SyncByteStream, response.stream), Bounded()
 
 
 class _Call(threading.Thread):

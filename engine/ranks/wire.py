@@ -32,8 +32,10 @@ class Wire:
     def receive(self) -> Message:
         if (length := int.from_bytes(self._read(_LENGTH_BYTES))) > _LONGEST:
             raise ConnectionError("a message is too long")
-        message: Message = json.loads(self._read(length))
-        return message
+        with suppress(ValueError, RecursionError):
+            if isinstance(message := json.loads(self._read(length)), dict):
+                return message
+        raise ConnectionError("a message is garbled")
 
     def fill(self, view: memoryview) -> None:
         while view.nbytes:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from engine.workload.blocks import decode, encode
+from engine.workload.comments import CHARACTER, COMMENT, STRING
 from engine.workload.load import Workload
 
 _CODE = re.compile(r"\.(cu|cuh|cpp|cc|cxx|h|hh|hpp|hxx|inl)$")
@@ -25,11 +26,8 @@ template <class Any> CUCO_ANYWHERE Any cuco_none(Any other) {
 #endif
 #line 1
 """
-_CALL = re.compile(
-    r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'"""
-    r"|(?P<member>(?:\.|->)\s*)?\b(?P<name>\w+)\s*\(",
-    re.DOTALL,
-)
+_CALL = re.compile(rf"{COMMENT}|{STRING}|{CHARACTER}|(?P<member>(?:\.|->)\s*)?\b(?P<name>\w+)\s*\(")
+_SIGN = re.compile(rf"{COMMENT}|[][(){{}},]")
 _HOST_CALLS = re.compile(
     r"nccl(AllReduce|Reduce|ReduceScatter|Broadcast|Bcast|AllGather|AlltoAll|Gather|Scatter"
     r"|Send|Recv)"
@@ -98,7 +96,7 @@ def _call(name: str, arguments: list[str]) -> str:
 def _arguments(text: str, start: int) -> tuple[list[str], int]:
     """Those that begin at `start`, and where their closing bracket ends."""
     arguments, depth = [], 0
-    for sign in re.compile(r"//[^\n]*|/\*.*?\*/|[][(){},]", re.DOTALL).finditer(text, start):
+    for sign in _SIGN.finditer(text, start):
         if depth == 0 and sign[0] in ",)":
             arguments.append(text[start : sign.start()])
             start = sign.end()

@@ -78,6 +78,8 @@ def _parse(path: Path, data: bytes) -> ast.Module:
         return ast.parse(data, str(path))
     except (SyntaxError, ValueError) as error:
         raise InputError(f"{path} is not valid Python: {error}", "Correct that line.") from None
+    except (RecursionError, MemoryError):
+        raise InputError(f"{path} nests too deeply for Python", "Simplify it.") from None
 
 
 def _strings(tree: ast.Module) -> Iterator[str]:

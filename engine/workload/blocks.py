@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.errors import InputError
-from engine.limits import MAX_SOURCE_BYTES
+from engine.limits import MAX_BLOCKS, MAX_SOURCE_BYTES
 from engine.tomlfile import check_size, read_bytes
 from engine.workload.markers import MARKER, check_markers
 
@@ -73,7 +73,11 @@ def check_source(source: str, file: str, is_compiled: bool = False) -> None:
     if "\r" in source and "\n" not in source:  # its first // comment would hide all the rest
         raise InputError(f"{file} ends its lines with CR alone", "Save it with LF or CRLF.")
     check_markers(source, file, is_compiled)
-    find_blocks(source, file)
+    if (count := len(find_blocks(source, file))) > MAX_BLOCKS:
+        raise InputError(
+            f"{file} has {count:,} evolve blocks, and the limit is {MAX_BLOCKS:,}",
+            "Join neighbouring blocks into one.",
+        )
 
 
 def replace_block(source: str, name: str, text: str) -> str:

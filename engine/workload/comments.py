@@ -2,9 +2,13 @@
 
 import re
 
-_COMMENT_OR_LITERAL = re.compile(
-    r"""//.*|/\*(?s:.*?)\*/|("(?:[^"\\\n]|\\(?s:.))*"|'(?:[^'\\\n]|\\.)')"""
-)
+# For other patterns too. Neither is tried again within one that is never closed, which would take
+# quadratic time: such a comment runs to the end, and no string begins at an escaped quote.
+COMMENT = r"//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)"
+STRING = r"""(?<!\\)"(?:[^"\\\n]|\\(?s:.))*+\""""
+CHARACTER = r"'(?:[^'\\\n]|\\.)'"
+
+_COMMENT_OR_LITERAL = re.compile(f"{COMMENT}|({STRING}|{CHARACTER})")
 
 
 def without_comments(text: str) -> str:

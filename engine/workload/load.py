@@ -239,7 +239,7 @@ def _check_reference(workload: Workload) -> None:
     if name := workload.spec.reference:
         try:
             compile(workload.files[name], name, "exec")
-        except (SyntaxError, ValueError) as error:
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise InputError(
                 f"{workload.folder / name} is not valid Python: {error}", "Correct that line."
             ) from None

@@ -9,7 +9,7 @@ from engine.errors import InputError
 from engine.workload.blocks import find_blocks, line_at
 
 _INTEGER = r"-?(?:0|[1-9][0-9]{0,17})"  # C reads a leading zero as octal
-_OPENING = r"^(?P<code>.*?)(?://|/\*|#)[ \t#/*]*"
+_OPENING = r"^(?P<code>.*?)(?://|/\*|#)[ \t#/*]{0,80}+"
 _MARKED_LINE = re.compile(
     r"^(?>(?P<code>.*?)(?://|/\*|#(?![ \t]*define\b)))"
     r"(?P<remark>.*?)\bcuco:[ \t\xa0]*tune\b:?(?P<options>.*)",
@@ -29,6 +29,7 @@ _DECLARATIONS = (
 _COMMENTED_OUT = re.compile(r"\s*(//|/\*|\*\s|#(?!\s*define\b))")
 _ONE_LINE = "Write it on one line, as in `constexpr int kTile = 32;  // cuco: tune 16 32 64`."
 _LIKENESS = 0.75
+_LONGEST_DECLARATION = 500  # characters; the patterns are slow on many more
 
 
 class Mark(NamedTuple):
@@ -104,7 +105,8 @@ def _read(line: re.Match[str]) -> Mark | _Malformed:
 
 
 def _declaration(line: re.Match[str]) -> re.Match[str] | None:
-    return next(filter(None, (each.fullmatch(line["code"]) for each in _DECLARATIONS)), None)
+    patterns = _DECLARATIONS if len(line["code"]) <= _LONGEST_DECLARATION else ()
+    return next(filter(None, (each.fullmatch(line["code"]) for each in patterns)), None)
 
 
 def _mistyped(source: str) -> Iterator[_Malformed]:
