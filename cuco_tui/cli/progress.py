@@ -109,8 +109,12 @@ class LiveProgress(Observer):
             self._bar.update(self._task, spent=f"{account.brief()}  ")
 
     def _count(self) -> None:
-        done = sum(each.finished is not None for each in self._store.candidates())
+        done = self._store.count_of(_is_finished)
         self._bar.update(self._task, completed=done, total=self._store.controls().candidates)
 
     def _print(self, text: Text) -> None:
         self._out.print(text, soft_wrap=True)
+
+
+def _is_finished(candidate: Candidate) -> bool:
+    return candidate.finished is not None

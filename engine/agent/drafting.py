@@ -80,7 +80,7 @@ class Turn:
 def hand_over_drafts(store: Store) -> None:
     """Those of a model that is no longer named go to one that is."""
     models = store.model_settings().models
-    for each in (c for c in store.candidates() if c.is_draft and c.model not in models):
+    for each in (c for c in store.drafts() if c.model not in models):
         if models:
             store.change(each.id, model=models[0])
         else:

@@ -24,7 +24,7 @@ class Founder:
         """None while one is under way, and once generation 0 stands or cannot be made."""
         if Backend.HOST not in backends_used(self._seed):
             return None
-        candidates = self._store.candidates()
+        candidates = self._store.baselines()
         tries = [each for each in candidates if each.origin is Origin.FAST_PATH]
         if any(each.status in PENDING or _is_founded(each) for each in tries):
             return None

@@ -30,7 +30,7 @@ class Reader:
                 store.calls.settle(call.id, None)
             except UnusableError as error:
                 store.calls.settle(call.id, str(error))
-        for draft in (each for each in store.candidates() if each.is_draft):
+        for draft in store.drafts():
             if reason := _why_hopeless(store.calls.about(draft.id)):
                 self._drop(draft, reason)
 

@@ -1,9 +1,9 @@
 """Knobs: the marked constants of a source, which are searched without a model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from engine.workload.marks import find_marks
+from engine.workload.marks import Mark, find_marks
 
 # The knobs that are not at their defaults, in order of name.
 Tuning = tuple[tuple[str, int], ...]
@@ -17,9 +17,13 @@ class Knob(NamedTuple):
 
 def find_knobs(source: str) -> dict[str, Knob]:
     """In the order in which the source has them."""
+    return as_knobs(find_marks(source))
+
+
+def as_knobs(marks: Sequence[Mark]) -> dict[str, Knob]:
     return {
         each.name: Knob(each.name, each.value, tuple(sorted({each.value, *each.options})))
-        for each in find_marks(source)
+        for each in marks
     }
 
 
@@ -29,7 +33,11 @@ def knobs_of(source: str) -> dict[str, int]:
 
 def retune(source: str, values: Mapping[str, int]) -> str:
     """Names that the source lacks are ignored."""
-    for mark in reversed(find_marks(source) if values else ()):
+    return with_values(source, find_marks(source) if values else (), values)
+
+
+def with_values(source: str, marks: Sequence[Mark], values: Mapping[str, int]) -> str:
+    for mark in reversed(marks):
         if mark.name in values:
             start, end = mark.span
             source = f"{source[:start]}{values[mark.name]}{source[end:]}"

@@ -12,7 +12,7 @@ from engine.propose.knobs import Knob
 from engine.search.population import Option
 from engine.space.directive import NAMED_VALUES, Completion, Directive, Granularity
 
-Matrix = NDArray[np.float64]
+Matrix = NDArray[np.floating]
 # The knobs that a family has under a directive, at their defaults.
 Knobs = Callable[[str, Directive], Mapping[str, Knob]]
 
@@ -58,30 +58,39 @@ class Features:
         self._knobs = knobs
         names = sorted({name for each in known for name, _ in each.knobs})
         families = sorted({each.family for each in known})
-        keys = [*((f"knob {name}", "") for name in names), *(("family", f) for f in families)]
-        self._index = {key: index for index, key in enumerate(keys)}
-        self.dimensions = [*_DIRECTIVE_COLUMNS, *(name for name, _ in keys), "unseen"]
+        self._knob_columns = {name: column for column, name in enumerate(names)}
+        self._family_columns = {name: column for column, name in enumerate(families, len(names))}
+        rest = [*(f"knob {name}" for name in names), *["family"] * len(families), "unseen"]
+        self.dimensions = [*_DIRECTIVE_COLUMNS, *rest]
 
     def of(self, options: Sequence[Option]) -> Matrix:
-        rows = [np.concatenate([directive_row(o.directive), self._rest(o)]) for o in options]
-        return np.array(rows).reshape(len(options), len(self.dimensions))
+        rows, own = np.zeros((len(options), len(self.dimensions))), len(_DIRECTIVE_COLUMNS)
+        if options:
+            rows[:, :own] = [directive_row(each.directive) for each in options]
+            rows[:, own:] = [self._rest(each) for each in options]
+        return rows
 
     def like(self, option: Option, directives: Matrix) -> Matrix:
-        """Of the option with each of these rows in place of its directive's."""
-        return np.hstack([directives, np.tile(self._rest(option), (len(directives), 1))])
+        """Of the option with each of these rows in place of its directive's. They are many, and
+        only make a shortlist, so single precision will do."""
+        rows = np.empty((len(directives), len(self.dimensions)), np.float32)
+        rows[:, : len(_DIRECTIVE_COLUMNS)] = directives
+        rows[:, len(_DIRECTIVE_COLUMNS) :] = self._rest(option)
+        return rows
 
-    def _rest(self, option: Option) -> Matrix:
-        row = np.zeros(len(self._index) + 1)
-        places = {(f"knob {name}", ""): each for name, each in steps(option, self._knobs).items()}
-        for key, place in (*places.items(), (("family", option.family), _SIDE)):
-            if key in self._index:
-                row[self._index[key]] = place
-            else:
+    def _rest(self, option: Option) -> list[float]:
+        row = [0.0] * (len(self.dimensions) - len(_DIRECTIVE_COLUMNS))
+        places = [(self._knob_columns.get(n), at) for n, at in steps(option, self._knobs).items()]
+        for column, place in (*places, (self._family_columns.get(option.family), _SIDE)):
+            if column is None:
                 row[-1] = math.hypot(row[-1], place)
+            else:
+                row[column] = place
         return row
 
 
-def steps(option: Option, knobs: Knobs) -> dict[str, int]:
+@lru_cache(1024)
+def steps(option: Option, knobs: Knobs) -> Mapping[str, int]:
     """How far each of its knobs is from the default, along that knob's options."""
     own = knobs(option.family, option.directive) if option.knobs else {}
     return {

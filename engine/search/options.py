@@ -2,13 +2,14 @@
 come, and then the knobs of the best few."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice, product
 from random import Random
 
 import numpy as np
 
-from engine.propose.knobs import Knob, tuning
+from engine.propose.knobs import Knob, Tuning, tuning
 from engine.search.features import Knobs, Matrix, steps
 from engine.search.population import Option, Population
 from engine.search.region import Region, oddity
@@ -25,18 +26,39 @@ _KEPT_PER_ODDITY, _OPENING_SCORES = 0.8, 2
 _JITTER = 0.05
 
 
-def untried(
+def has_untried(
+    population: Population, family: str, directives: Sequence[Directive], knobs: Knobs
+) -> bool:
+    return any(
+        Option(each, (), family) not in population.tried
+        or any(_untried_settings(population, family, each, knobs))
+        for each in directives
+    )
+
+
+def _untried(
     population: Population, family: str, directives: Sequence[Directive], knobs: Knobs
 ) -> Iterator[Option]:
     """Defaults come first, since they are known without writing the schedule."""
     plain = (Option(each, (), family) for each in directives)
     yield from (each for each in plain if each not in population.tried)
     for directive in directives:
-        own = knobs(family, directive)
-        for values in product(*(each.options for each in own.values())):
-            option = Option(directive, tuning(own, dict(zip(own, values, strict=True))), family)
-            if option not in population.tried:
-                yield option
+        yield from _untried_settings(population, family, directive, knobs)
+
+
+def _untried_settings(
+    population: Population, family: str, directive: Directive, knobs: Knobs
+) -> Iterator[Option]:
+    if (family, directive) in population.spent:
+        return
+    own, is_spent = knobs(family, directive), True
+    for values in product(*(each.options for each in own.values())):
+        option = Option(directive, tuning(own, dict(zip(own, values, strict=True))), family)
+        if option not in population.tried:
+            is_spent = False
+            yield option
+    if is_spent:
+        population.spent.add((family, directive))
 
 
 class Chooser:
@@ -53,15 +75,15 @@ class Chooser:
         family, anchors = parent.family, [parent, self._favourite(parent)]
         favourite = anchors[1]
         is_new = favourite.family == family and favourite not in self._population.tried
-        if is_new and favourite.directive in region.directives:
+        if is_new and favourite.directive in region:
             return favourite  # the clock's choice deserves a try just as it was modelled
         apart = np.min([region.distances(each.directive) for each in anchors], axis=0)
         plain = Option(parent.directive, (), family)
         points = self._surrogate.features.like(plain, region.rows)
         worth = self._worth(points) - region.oddities * self._oddity_cost
         order = np.lexsort((-worth, stays_near * (apart > _REACH)))
-        ranked = [region.directives[index] for index in order]
-        own = [each.directive for each in anchors if each.directive in region.directives]
+        ranked = list(map(region.directives.__getitem__, order.tolist()))
+        own = [each.directive for each in anchors if each.directive in region]
         options = [
             option
             for directive in dict.fromkeys([*own, *ranked[:_SHORTLIST]])
@@ -69,7 +91,7 @@ class Chooser:
             if option not in self._population.tried
         ]
         options = options or list(
-            islice(untried(self._population, family, ranked, self._knobs), _SHORTLIST)
+            islice(_untried(self._population, family, ranked, self._knobs), _SHORTLIST)
         )
         moved = np.array([sum(map(abs, steps(each, self._knobs).values())) for each in options])
         odd = np.array([oddity(each.directive) for each in options])
@@ -78,8 +100,8 @@ class Chooser:
 
     def _favourite(self, parent: Option) -> Option:
         """Of all that were modelled, measured or queued, the one expected to be fastest."""
-        pairs = zip(self._surrogate.expected, self._surrogate.known, strict=True)
-        return max(pairs, key=lambda pair: pair[0], default=(0, parent))[1]
+        known = self._surrogate.known
+        return known[self._surrogate.expected.argmax()] if known else parent
 
     def _worth(self, points: Matrix) -> Matrix:
         jitter = np.random.default_rng(self._rng.getrandbits(64)).normal(0, _JITTER, len(points))
@@ -87,20 +109,25 @@ class Chooser:
         return np.asarray(np.log(promise) + jitter)
 
     def _settings(self, family: str, directive: Directive, anchors: list[Option]) -> list[Option]:
-        knobs = self._knobs(family, directive)
+        knobs = tuple(self._knobs(family, directive).values())
         starts = dict.fromkeys([(), *(each.knobs for each in anchors)])
-        near = (values for each in starts for values in _around(knobs, dict(each), self._rng))
-        tunings = dict.fromkeys(tuning(knobs, each) for each in near)
+        tunings = dict.fromkeys(near for each in starts for near in _around(knobs, each, self._rng))
         return [Option(directive, each, family) for each in tunings]
 
 
-def _around(
-    knobs: Mapping[str, Knob], start: Mapping[str, int], rng: Random
-) -> Iterator[Mapping[str, int]]:
+def _around(knobs: tuple[Knob, ...], start: Tuning, rng: Random) -> Iterator[Tuning]:
     """The start, each change of one knob, and a few changes of two."""
-    kept = {n: value for n, value in start.items() if n in knobs and value in knobs[n].options}
-    changes = [{name: value} for name, knob in knobs.items() for value in knob.options]
+    kept, changed = _neighbours(knobs, start)
     yield kept
-    yield from (kept | each for each in changes)
+    yield from changed
     for _ in range(_DRAWN_SETTINGS if len(knobs) > 1 else 0):
-        yield kept | rng.choice(changes) | rng.choice(changes)
+        yield rng.choice(_neighbours(knobs, rng.choice(changed))[1])
+
+
+@lru_cache(1024)
+def _neighbours(knobs: tuple[Knob, ...], start: Tuning) -> tuple[Tuning, list[Tuning]]:
+    """As much of the start as these knobs allow, and that with each value of each knob."""
+    own = {each.name: each for each in knobs}
+    kept = {name: value for name, value in start if name in own and value in own[name].options}
+    changes = ({knob.name: value} for knob in knobs for value in knob.options)
+    return tuning(own, kept), [tuning(own, kept | each) for each in changes]

@@ -1,7 +1,7 @@
 """What the search knows: islands of possible parents, and how each option has done."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -38,13 +38,15 @@ class Member(NamedTuple):
 
 @dataclass
 class Population:
-    islands: list[list[Member]]  # each best first
-    tried: set[Option] = field(default_factory=set)
+    islands: Sequence[Sequence[Member]]  # each best first
+    tried: Set[Option] = field(default_factory=set)
     scores: dict[Option, float | None] = field(default_factory=dict)  # None is a failure
     pending: list[Option] = field(default_factory=list)
     children: Counter[int] = field(default_factory=Counter)  # by the rules
     by_models: int = 0
     modelled_ms: Mapping[Option, float] = field(default_factory=dict)
+    # Families and directives that were found to have no untried setting. It only saves looking.
+    spent: set[tuple[str, Directive]] = field(default_factory=set)
 
     @property
     def turn(self) -> int:

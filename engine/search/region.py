@@ -1,7 +1,7 @@
 """The directives that an island may try, in a form that can be scored all at once."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,13 @@ class Region:
     def __init__(self, directives: Iterable[Directive]) -> None:
         self.directives = list(directives)
 
+    def __contains__(self, directive: Directive) -> bool:
+        return directive in self._members
+
+    @cached_property
+    def _members(self) -> frozenset[Directive]:
+        return frozenset(self.directives)
+
     @cached_property
     def rows(self) -> Matrix:
         return np.array([directive_row(each) for each in self.directives])
@@ -27,19 +34,20 @@ class Region:
 
     def distances(self, directive: Directive) -> NDArray[np.int64]:
         """`Directive.distance`, to each."""
-        own = np.array(_codes(directive))
-        differs = (self._codes != own) & (self._codes != 0) & (own != 0)
-        return np.asarray(differs.sum(axis=1))
+        own = np.array(_codes(directive))[:, None]
+        return np.asarray(((self._codes != own) & (self._codes != 0) & (own != 0)).sum(axis=0))
 
     @cached_property
     def _codes(self) -> NDArray[np.int64]:
-        return np.array([_codes(each) for each in self.directives])
+        """A row for each choice."""
+        return np.array([_codes(each) for each in self.directives]).T.copy()
 
 
 def _codes(directive: Directive) -> list[int]:
     return [hash(getattr(directive, name) or 0) for name in _CHOICES]
 
 
+@lru_cache(16384)
 def oddity(directive: Directive) -> int:
     """How many of its minor dimensions have another value than a usual one."""
     return sum(

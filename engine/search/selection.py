@@ -1,8 +1,11 @@
 """Ways to choose a parent from candidates ranked best first."""
 
 import math
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import accumulate
 from random import Random
 
 from engine.search.population import Member
@@ -14,7 +17,13 @@ _BEAM_WIDTH = 3
 
 def power_law(ranked: Sequence[Member], children: Counter[int], rng: Random) -> Member:
     """The n-th best is chosen 1/n^1.5 as often as the best."""
-    return rng.choices(ranked, [rank**-1.5 for rank in range(1, len(ranked) + 1)])[0]
+    sums, last = _power_sums(1 << len(ranked).bit_length()), len(ranked) - 1
+    return ranked[bisect(sums, rng.random() * sums[last], 0, last)]
+
+
+@cache
+def _power_sums(count: int) -> list[float]:
+    return list(accumulate(rank**-1.5 for rank in range(1, count + 1)))
 
 
 def weighted(ranked: Sequence[Member], children: Counter[int], rng: Random) -> Member:

@@ -5,9 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engine.search.features import Features, Knobs, Matrix, is_major, relevance
 from engine.search.population import Option, Population
+
+_Mask = NDArray[np.bool]
 
 # All amounts are logarithms of a score, so 0.01 is 1%.
 _SPREAD = 0.15  # between unrelated options
@@ -18,7 +21,9 @@ _LEAST_FAILURE, _FAILURE_NOISE = 0.15, 0.06
 _FINE_IN_ERROR = 2.0  # the clock sees little of minor dimensions and knobs
 _RAISED, _COST_OF_RAISING = 5.0, 2.0  # a dimension's relevance; the evidence for it, in nats
 _LEAST_GAIN_IN_DOUBT = 0.01
-_MOST_KNOWN = 100
+MOST_KNOWN = 100
+_AMPLE = 1e12  # above any sum of whitened squares
+_LEAST_HALF = 16
 
 
 class _Belief(NamedTuple):
@@ -49,22 +54,26 @@ class Surrogate:
         self._values, noise = np.hstack([clock, real])
         self._noise = np.append(noise, [_NOISE] * len(population.pending))
         with_clock = _WITH_CLOCK[1:] if doubts_clock else _WITH_CLOCK
+        self._usual = np.array([relevance(name) for name in self.features.dimensions])
+        self._is_minor = np.array([not is_major(name) for name in self.features.dimensions])
+        self._centred = _centred(self._values, self._is_real[: len(self._values)])
         self._belief = self._likeliest(with_clock if modelled else _WITHOUT_CLOCK)
-        seen, within = len(self._values), self._within(self._belief, len(self.known))
-        self._weights = np.linalg.solve(within[:seen, :seen], self._centred())
         # Those that are pending lower the doubt around them, which spreads a batch.
-        self._whitener = np.linalg.inv(np.linalg.cholesky(within))
-        self.expected = self.predict(self._points)[0]
-        self._best = max(self.expected[self._is_real], default=0)
+        lower = np.linalg.cholesky(self._within(self._belief, len(self.known)))
+        self._whitener = _inverse(lower)
+        seen = self._whitener[: len(self._values), : len(self._values)]
+        self._weights = seen.T @ (seen @ self._centred)
+        self.expected = self._across(self._points)[:, : len(self._weights)] @ self._weights
+        self._best = self.expected[self._is_real].max() if self._is_real.any() else 0
 
     def predict(self, points: Matrix) -> tuple[Matrix, Matrix]:
         """The mean, up to a constant, and the deviation."""
-        belief = self._belief
-        across = self._covariance(belief, points, np.ones(len(points)), len(self.known))
+        belief, across = self._belief, self._across(points)
         prior = (belief.trust * _SPREAD) ** 2 + belief.error**2 + _SPREAD**2
-        variance = prior - ((across @ self._whitener.T) ** 2).sum(axis=1)
-        mean = across[:, : len(self._weights)] @ self._weights
-        return mean, np.sqrt(np.maximum(variance, 1e-10))
+        whitened = across @ self._whitener.T.astype(points.dtype)
+        variance = prior - np.einsum("ij,ij->i", whitened, whitened)
+        mean = across[:, : len(self._weights)] @ self._weights.astype(points.dtype)
+        return mean.astype(float), np.sqrt(np.maximum(variance, 1e-10), dtype=float)
 
     def promise(self, points: Matrix, boldness: float = 1) -> Matrix:
         """The expected gain over the best so far, in a smooth form that never rounds to nothing."""
@@ -88,42 +97,70 @@ class Surrogate:
         return best
 
     def _surprise(self, belief: _Belief) -> float:
-        lower = np.linalg.cholesky(self._within(belief, len(self._values)))
-        whitened = np.linalg.solve(lower, self._centred())
-        return float(whitened @ whitened / 2 + np.log(lower.diagonal()).sum() + belief.cost)
-
-    def _centred(self) -> Matrix:
-        values, is_real = self._values.copy(), self._is_real[: len(self._values)]
-        for part in (each for each in (is_real, ~is_real) if each.any()):
-            values[part] -= values[part].mean()
-        return np.asarray(values)
+        """Factored with the values as a last row, the covariance whitens them as it goes."""
+        count = len(self._values)
+        bordered = np.empty((count + 1, count + 1))
+        bordered[:count, :count] = self._within(belief, count)
+        bordered[count] = bordered[:, count] = np.append(self._centred, _AMPLE)
+        lower = np.linalg.cholesky(bordered)
+        whitened = lower[count, :count]
+        return float(whitened @ whitened / 2 + np.log(lower.diagonal()[:count]).sum() + belief.cost)
 
     def _within(self, belief: _Belief, count: int) -> Matrix:
-        is_real = self._is_real[:count].astype(np.float64)
-        own = self._covariance(belief, self._points[:count], is_real, count)
-        return np.asarray(own + np.diag(self._noise[:count] ** 2))
+        own = self._covariance(belief, self._points[:count], self._is_real[:count], count)
+        own.flat[:: count + 1] += self._noise[:count] ** 2
+        return own
 
-    def _covariance(self, belief: _Belief, points: Matrix, is_real: Matrix, count: int) -> Matrix:
+    def _across(self, points: Matrix) -> Matrix:
+        return self._covariance(self._belief, points, np.ones(len(points), bool), len(self.known))
+
+    def _covariance(self, belief: _Belief, points: Matrix, is_real: _Mask, count: int) -> Matrix:
         """With the first `count` known ones."""
-        known, known_is_real = self._points[:count], self._is_real[:count] * 1.0
-        names = self.features.dimensions
-        usual = np.array([relevance(name) for name in names])
-        fine = np.array([1 if is_major(name) else _FINE_IN_ERROR**belief.trust for name in names])
-        scales = usual * fine * [_RAISED if name in belief.raised else 1 for name in names]
-        # The constant is for the baseline, which the two kinds of score do not share.
-        error = belief.error**2 * _likeness(points * scales, known * scales) + _SPREAD**2
-        covariance = error * np.outer(is_real, known_is_real)
+        known, known_is_real, usual = self._points[:count], self._is_real[:count], self._usual
+        raised = [_RAISED if name in belief.raised else 1 for name in self.features.dimensions]
+        scales = usual * np.where(self._is_minor, _FINE_IN_ERROR**belief.trust, 1) * raised
+        covariance = _likeness(points, known, scales)
+        covariance *= belief.error**2
+        covariance += _SPREAD**2  # for the baseline, which the two kinds of score do not share
         if not self._is_real.all():
+            covariance *= np.outer(is_real, known_is_real)
             shares = (1 + (belief.trust - 1) * each for each in (is_real, known_is_real))
-            covariance += _SPREAD**2 * _likeness(points * usual, known * usual) * np.outer(*shares)
-        return np.asarray(covariance)
+            covariance += _SPREAD**2 * _likeness(points, known, usual) * np.outer(*shares)
+        return covariance
 
 
-def _likeness(these: Matrix, those: Matrix) -> Matrix:
-    """Matérn's kernel of order 5/2."""
-    squares = (these**2).sum(axis=1)[:, None] + (those**2).sum(axis=1) - 2 * these @ those.T
-    apart = np.sqrt(5 * np.maximum(squares, 0))
-    return np.asarray((1 + apart + apart**2 / 3) * np.exp(-apart))
+def _centred(values: Matrix, is_real: _Mask) -> Matrix:
+    centred = values.copy()
+    for part in (each for each in (is_real, ~is_real) if each.any()):
+        centred[part] -= values[part].mean()
+    return centred
+
+
+def _likeness(these: Matrix, those: Matrix, scales: Matrix) -> Matrix:
+    """Matérn's kernel of order 5/2, as precise as `these` are. It works in place, since most of a
+    proposal is spent here."""
+    weights, those = (5 * scales**2).astype(these.dtype), those.astype(these.dtype, copy=False)
+    apart: Matrix = these @ (-2 * weights * those).T
+    apart += (these**2 @ weights)[:, None]
+    apart += those**2 @ weights
+    np.sqrt(np.abs(apart, out=apart), out=apart)  # rounding can leave a square below zero
+    likeness = apart * (1 / 3)
+    likeness += 1
+    likeness *= apart
+    likeness += 1
+    likeness *= np.exp(np.negative(apart, out=apart), out=apart)
+    return likeness
+
+
+def _inverse(lower: Matrix) -> Matrix:
+    """By halves. numpy's own cannot be told that a matrix is triangular, and takes far longer."""
+    if (half := len(lower) // 2) < _LEAST_HALF:
+        return np.asarray(np.linalg.inv(lower))
+    inverse = np.zeros_like(lower)
+    top = inverse[:half, :half] = _inverse(lower[:half, :half])
+    bottom = inverse[half:, half:] = _inverse(lower[half:, half:])
+    inverse[half:, :half] = -bottom @ lower[half:, :half] @ top
+    return inverse
 
 
 def _losses(scores: Sequence[float | None]) -> Matrix:
@@ -145,7 +182,7 @@ def _failure(losses: Sequence[float | None]) -> tuple[float, float]:
 
 def _most_telling(scores: Mapping[Option, float | None]) -> Mapping[Option, float | None]:
     """The best and the latest, so that a long session's proposals cost no more than these."""
-    if len(scores) <= _MOST_KNOWN:
+    if len(scores) <= MOST_KNOWN:
         return scores
-    ranked, half = sorted(scores, key=lambda each: -(scores[each] or 0)), _MOST_KNOWN // 2
+    ranked, half = sorted(scores, key=lambda each: -(scores[each] or 0)), MOST_KNOWN // 2
     return {each: scores[each] for each in (*ranked[:half], *list(scores)[-half:])}

@@ -6,10 +6,11 @@ from concurrent.futures import Future
 from random import Random
 
 from engine.search.features import Knobs
-from engine.search.options import Chooser, untried
+from engine.search.options import Chooser, has_untried
 from engine.search.population import Option, Population
 from engine.search.region import Region, plainest
 from engine.search.search import EXPLORING
+from engine.search.threads import one_thread
 from engine.space.directive import Directive
 
 # Starts modelling an option. The result is None if the emulator cannot trace it.
@@ -23,20 +24,22 @@ def survey(
 ) -> Iterator[tuple[Option, float]]:
     """Yields the milliseconds of up to `count` options. It leaves out minor dimensions, which the
     clock hardly sees, and gives up if none of the first few can be traced."""
-    region, known = Region(plainest(directives)), Population([])
+    tried: set[Option] = set()
+    region, known = Region(plainest(directives)), Population([], tried)
     running: deque[Future[float | None]] = deque()
 
     def has_more() -> bool:
-        has_room = len(known.tried) < count and len(running) < AT_ONCE
-        is_hopeful = len(known.tried) < AT_ONCE or any(known.scores.values())
-        return has_room and is_hopeful and any(untried(known, "", region.directives, knobs))
+        has_room = len(tried) < count and len(running) < AT_ONCE
+        is_hopeful = len(tried) < AT_ONCE or any(known.scores.values())
+        return has_room and is_hopeful and has_untried(known, "", region.directives, knobs)
 
     while True:
         while has_more():
-            rng = Random(f"{seed}:survey:{len(known.tried)}")
+            rng = Random(f"{seed}:survey:{len(tried)}")
             start = Option(rng.choice(region.directives))
-            option = Chooser(known, knobs, rng, EXPLORING).choose(region, start, False)
-            known.tried.add(option)
+            with one_thread():
+                option = Chooser(known, knobs, rng, EXPLORING).choose(region, start, False)
+            tried.add(option)
             known.pending.append(option)
             running.append(model(option))
         if not running:

@@ -113,13 +113,13 @@ class Bench:
 
     def _calibrate(self) -> bool:
         """Takes one of the measurements that come before the search. False if none is due."""
-        if any(map(standings.is_baseline, standings.queue(self._store.candidates()))):
+        if any(map(standings.is_baseline, self._store.queue())):
             return False
         clock, self._shop.is_calibrating = self._shop.start_clock(), True
         try:
             if clock and clock.is_done:  # first, so that builds can start during the others
                 clock.record()
-            elif stale := next(iter(standings.stale(self._store.candidates())), None):
+            elif stale := next(iter(self._store.those(standings.is_stale)), None):
                 self._keep(stale, self._judge(stale, f"measuring #{stale.id} again", stale.id))
             elif self._needs_limit():
                 self._measure_limit()
@@ -191,7 +191,7 @@ class Bench:
     def _find_baseline(self) -> None:
         """Where the seed is not timed, the first program to pass becomes the baseline. That is
         generation 0, unless a person's ran while there was none."""
-        zero = standings.baseline(self._store.candidates(), Origin.FAST_PATH)
+        zero = standings.baseline(self._store.baselines(), Origin.FAST_PATH)
         first = self._first_to_pass()
         if zero and not zero.operator and not zero.admitted and first in (None, zero):
             if not self._must_wait():

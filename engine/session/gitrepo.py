@@ -2,15 +2,18 @@
 
 import hashlib
 import os
+import secrets
 import tempfile
 import zlib
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from git import Git, GitCommandError
 
 from engine.errors import CucoError
+from engine.session.mover import Mover
 
 FALLBACK_IDENTITY = "cuco <cuco@localhost>"
 
@@ -80,9 +83,7 @@ class GitRepo:
         # Git sorts a folder as if its name ended in a slash.
         order = sorted(entries, key=lambda each: each + b"/" * (entries[each][0] == _FOLDER))
         lines = (b"%s %s\0%s" % (entries[n][0], n, bytes.fromhex(entries[n][1])) for n in order)
-        written = self._write("tree", b"".join(lines))
-        self._trees[written] = entries
-        return written
+        return self._write("tree", b"".join(lines))
 
     def commit(self, tree: str, parents: list[str], identity: str, when: int, message: str) -> str:
         lines = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
@@ -92,12 +93,13 @@ class GitRepo:
     def move_branch(self, branch: str, commit: str) -> str | None:
         """Returns what kept it from moving, if anything did."""
         ref = f"refs/heads/{branch}"
-        if self._run("for-each-ref", "--format=%(worktreepath)", ref):
-            return "it is checked out"  # moving it would move someone's HEAD
-        try:
-            self._run("-c", "core.hooksPath=/dev/null", "update-ref", ref, commit)
-        except CucoError as error:
-            return error.detail.partition("\n")[0]
+        if not self._mover.move(ref, commit):
+            if self._run("for-each-ref", "--format=%(worktreepath)", ref):
+                return "it is checked out"  # moving it would move someone's HEAD
+            try:
+                self._run("-c", "core.hooksPath=/dev/null", "update-ref", ref, commit)
+            except CucoError as error:
+                return error.detail.partition("\n")[0]
         if len(self._loose) >= _PACK_EVERY:
             self.pack()
         return None
@@ -130,10 +132,16 @@ class GitRepo:
     def pack(self) -> None:
         if not self._loose:
             return
+        self._mover.close()  # or it would hold every pack open
         names = "".join(f"{name}\n" for name in self._loose).encode()
         self._run_on(names, "pack-objects", "--quiet", str(self._objects / "pack/pack"))
         while self._loose:
             self._loose_path(self._loose.pop()).unlink(missing_ok=True)
+
+    @cached_property
+    def _mover(self) -> Mover:
+        common = self._root / self._run("rev-parse", "--git-common-dir")
+        return Mover(self._root, common, self._git.version_info)
 
     def _read_tree(self, tree: str | None) -> Tree:
         if tree is None:
@@ -152,17 +160,18 @@ class GitRepo:
         name = hashlib.new(self._hash, data).hexdigest()
         path = self._loose_path(name)
         if not path.exists() or not path.stat().st_size:  # a power cut can leave it empty
-            with suppress(FileExistsError):
-                path.parent.mkdir()
-                path.parent.chmod(self._objects.stat().st_mode)  # the repository may be shared
-            with tempfile.NamedTemporaryFile(
-                dir=path.parent, prefix="tmp_obj_", delete=False
-            ) as file:
-                file.write(zlib.compress(data, 1))
-            Path(file.name).chmod(0o444)
-            Path(file.name).rename(path)
+            self._put(path, zlib.compress(data, 1))
             self._loose.append(name)
         return name
+
+    def _put(self, path: Path, data: bytes) -> None:
+        with suppress(FileExistsError):
+            (folder := path.parent).mkdir()
+            folder.chmod(self._objects.stat().st_mode)  # the repository may be shared
+        with (draft := folder / f"tmp_obj_{secrets.token_hex(6)}").open("xb") as file:
+            os.fchmod(file.fileno(), 0o444)
+            file.write(data)
+        draft.rename(path)
 
     def _emptied(self) -> set[str]:
         found = set()
@@ -173,7 +182,7 @@ class GitRepo:
         return found
 
     def _loose_path(self, name: str) -> Path:
-        return self._objects / name[:2] / name[2:]
+        return self._objects / f"{name[:2]}/{name[2:]}"
 
     def _try(self, *arguments: str) -> str | None:
         try:

@@ -14,7 +14,8 @@ if TYPE_CHECKING:  # readers want only branch names, and GitPython is slow to im
 PREFIX = "cuco"
 
 _UNCOMMITTED = """
-    SELECT id FROM candidates WHERE admitted AND id NOT IN (SELECT candidate FROM merges)
+    SELECT id FROM candidates INDEXED BY by_revision
+    WHERE revision > ? AND admitted AND id NOT IN (SELECT candidate FROM merges)
     ORDER BY finished, id"""
 
 
@@ -29,13 +30,16 @@ class History:
         self._repo, self._store, self._setup = repo, store, store.setup
         self._seed_tree: str | None = None
         self._published: dict[str, str] = {}
+        self._revision = 0  # no candidate that last changed at or before it awaits a commit
 
     def update(self) -> list[str]:
         """Commits what git lacks and moves the branches. Returns a warning for each branch that
         must wait for the next call."""
         with self._store.transaction():
-            for (number,) in self._store.db.execute(_UNCOMMITTED).fetchall():
+            for (number,) in self._store.db.execute(_UNCOMMITTED, self._revision).fetchall():
                 self._record(number)
+            revision = self._store.db.value("SELECT max(revision) FROM candidates")
+        self._revision = revision or 0
         with self._store.transaction():
             return self._publish()
 
@@ -161,4 +165,6 @@ class History:
 
 def one_line(text: str) -> str:
     """So that no name or rationale can pass itself off as a trailer."""
+    if text.isprintable():
+        return text
     return "".join(each if each.isprintable() else " " for each in text)

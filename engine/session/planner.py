@@ -1,7 +1,5 @@
 """Fills the queue: proposes directives, writes their code, and moves leaders between islands."""
 
-from collections.abc import Sequence
-
 from engine.agent.drafting import Turn, hand_over_drafts, repair_due
 from engine.agent.founding import Founder
 from engine.agent.outage import is_long_outage, pause
@@ -15,7 +13,7 @@ from engine.search import bandit
 from engine.session import standings
 from engine.session.by_rules import Rules
 from engine.session.queueing import reconcile
-from engine.session.records import SEED_ID, Candidate, Origin, Status
+from engine.session.records import SEED_ID, Origin, Status
 from engine.session.restore import placing_of
 from engine.session.store import Draft, Store
 from engine.space.directive import Directive
@@ -58,45 +56,43 @@ class Planner:
         is_wanted = self._schedule and self._settings.modelled
         if not is_wanted or not store.progress().key.timing.startswith("measured"):
             return False
-        return store.forecasts() is None and self._is_in_budget(store.candidates())
+        return store.forecasts() is None and self._is_in_budget()
 
     def directives(self) -> list[Directive]:
         return self._rules.directives()
 
     def migrate(self) -> None:
         """Call it with each result. When due, each island's best joins the next in the ring."""
-        candidates, interval = self._store.candidates(), self._settings.migration_interval
-        results = sum(each.island is not None and each.finished is not None for each in candidates)
+        store, interval = self._store, self._settings.migration_interval
+        results = store.count_of(standings.is_result)
         if not interval or not results or results % interval:
             return
-        boards = standings.fit_islands(
-            candidates, self._store.controls().islands, self._settings.islands
-        )
-        for index, board in enumerate(boards):
-            target = (index + 1) % len(boards)
-            if board and board[0] not in boards[target]:
-                leader = self._store.candidate(board[0].id)
-                self._store.set_visits(leader.id, {*leader.visits, target})
-                text = f"#{leader.id} migrated from island {index} to island {target}"
-                self._store.journal.report("migration", text, leader.id)
+        founder, founded = standings.founder(store.baselines()), self._settings.islands
+        count = store.controls().islands
+        leaders = [next(iter(store.board(index)), None) for index in range(count)]
+        for index, best in enumerate(leaders):
+            target = (index + 1) % count
+            if best and target not in standings.homes(best, founded * (best.id == founder.id)):
+                store.set_visits(best.id, {*store.candidate(best.id).visits, target})
+                text = f"#{best.id} migrated from island {index} to island {target}"
+                store.journal.report("migration", text, best.id)
 
     def _add_seed(self) -> None:
         store, seed = self._store, self._seed
-        if not store.candidates():
+        if not store.baselines():
             store.add(
                 Draft(Origin.SEED, stated_directive(seed), "The workload as given.", source=seed)
             )
 
     def _add_generation_zero(self) -> None:
         store, seed = self._store, self._seed
-        candidates = store.candidates()
         cautious = cautious_directive(store.progress().lacking, store.setup.pins)
-        if not cautious or not self._is_in_budget(candidates):
+        if not cautious or not self._is_in_budget():
             return
         if not self._schedule:
             if draft := self._founder.next_step(cautious):
                 store.add(draft)
-        elif not standings.baseline(candidates, Origin.FAST_PATH):
+        elif not standings.baseline(store.baselines(), Origin.FAST_PATH):
             source = lower(seed, self._schedule, cautious)
             if not store.find(source):  # the seed may be that very program
                 rationale = "Generation 0: the cautious device-initiated schedule."
@@ -107,8 +103,7 @@ class Planner:
         store, health = self._store, self._store.calls.health()
         if not is_long_outage(health, store.model_settings()):
             return
-        candidates = store.candidates()
-        queue = standings.queue(candidates)
+        queue = store.queue()
         if not all(each.is_draft and each.stage is Status.QUEUED for each in queue):
             return
         if self._rules.proposal() and queue:
@@ -117,23 +112,21 @@ class Planner:
             )
             for each in queue:
                 store.withdraw(each.id, "the model did not answer")
-        elif not self._rules.proposal() and (queue or self._is_in_budget(candidates)):
+        elif not self._rules.proposal() and (queue or self._is_in_budget()):
             cause = f"the model has not answered: {health.outage}"
             pause(store, cause, "`cuco resume` tries again.")
 
-    def _is_in_budget(self, candidates: Sequence[Candidate]) -> bool:
-        budget = self._store.controls().candidates
-        return len(candidates) < budget or standings.committed(candidates) < budget
+    def _is_in_budget(self) -> bool:
+        return self._store.committed() < self._store.controls().candidates
 
     def _has_room(self) -> bool:
         """Builds start a fixed number of candidates ahead of the GPU."""
-        candidates = self._store.candidates()
-        queue = standings.queue(candidates)
-        is_founded = candidates[0].admitted and not any(map(standings.is_baseline, queue))
+        store, queue = self._store, self._store.queue()
+        is_founded = store.baselines()[0].admitted and not any(map(standings.is_baseline, queue))
         if not is_founded or len(queue) >= self._lookahead or self.awaits_clock:
             return False
         # Until the leaders have been measured on new hardware, the islands are empty.
-        return not standings.stale(candidates) and self._is_in_budget(candidates)
+        return not store.those(standings.is_stale) and self._is_in_budget()
 
     def _propose(self) -> bool:
         store = self._store

@@ -1,7 +1,6 @@
 """Keeps the queue in line with the pins, the review mode and the budget."""
 
 from engine.config import Review
-from engine.session import standings
 from engine.session.records import SEED_ID, UNSTARTED, Candidate, Controls, Operator, Origin, Status
 from engine.session.store import Store
 from engine.space.legality import Lacking, refusal
@@ -17,10 +16,10 @@ def reconcile(store: Store) -> None:
             store.withdraw(each.id, objection)
         else:
             _gate(store, each, controls.review)
-    for each in standings.queue(store.candidates()):
+    for each in store.queue():
         if each.origin is Origin.FAST_PATH and each.model and each.stage in UNSTARTED:
             _gate_generation_zero(store, each, controls.review)
-    surplus = standings.committed(store.candidates()) - controls.candidates
+    surplus = store.committed() - controls.candidates
     last_first = reversed(_proposals(store))
     cheapest = sorted(
         last_first,
@@ -49,7 +48,7 @@ def is_proposal(candidate: Candidate) -> bool:
 
 
 def _proposals(store: Store) -> list[Candidate]:
-    return [each for each in standings.queue(store.candidates()) if is_proposal(each)]
+    return [each for each in store.queue() if is_proposal(each)]
 
 
 def _gate(store: Store, candidate: Candidate, review: Review) -> None:

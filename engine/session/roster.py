@@ -3,8 +3,10 @@
 import json
 from functools import lru_cache
 from typing import Any
+from weakref import WeakSet
 
 from engine.evaluate.results import Finding, Measurement, Timing
+from engine.propose.knobs import Tuning
 from engine.session.database import Database
 from engine.session.records import Candidate, Operator, Origin, Status
 from engine.space.directive import Directive
@@ -20,22 +22,42 @@ _ORIGINS = {each.value: each for each in Origin}
 _STATUSES = {each.value: each for each in Status}
 
 
+class Changes:
+    """For each candidate that has changed, how it was before, or None if it is new. The whole is
+    None if anything may have changed. Whoever has taken note empties it."""
+
+    before: dict[int, Candidate | None] | None = None
+
+
 class Roster:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._known: dict[int, Candidate] = {}
         self._revision, self._rollbacks = 0, db.rollbacks
+        self._followers = WeakSet[Changes]()
 
     def all(self) -> dict[int, Candidate]:
         """By id, in order."""
         if self._rollbacks != self._db.rollbacks:  # some of what we read may never have happened
             self._known, self._revision, self._rollbacks = {}, 0, self._db.rollbacks
+            for changes in self._followers:
+                changes.before = None
         revision = self._db.value("SELECT max(revision) FROM candidates") or 0
         if revision != self._revision:
-            changed = select(self._db, "WHERE revision > ?", self._revision)
-            self._known.update(sorted((each.id, each) for each in changed))
+            self._take(sorted(select(self._db, "WHERE revision > ?", self._revision)))
             self._revision = revision
         return self._known
+
+    def follow(self) -> Changes:
+        self._followers.add(changes := Changes())
+        return changes
+
+    def _take(self, changed: list[Candidate]) -> None:
+        for changes in self._followers:
+            if (before := changes.before) is not None:
+                for each in changed:
+                    before.setdefault(each.id, self._known.get(each.id))
+        self._known.update((each.id, each) for each in changed)
 
 
 def select(db: Database, clause: str, *values: object) -> list[Candidate]:
@@ -62,7 +84,7 @@ def _candidate(*row: Any) -> Candidate:
             model,
             operator and Operator(operator),
             mate,
-            () if knobs == "{}" else tuple(json.loads(knobs).items()),
+            _tuning(knobs),
         )
     )
 
@@ -74,6 +96,11 @@ def stored_measurement(score: float, ms: float | None, low: float, high: float) 
 @lru_cache(4096)
 def _directive(text: str) -> Directive:
     return Directive.of(**json.loads(text))
+
+
+@lru_cache(4096)
+def _tuning(text: str) -> Tuning:
+    return tuple(json.loads(text).items())
 
 
 @lru_cache(256)

@@ -69,5 +69,5 @@ class Shop:
         self._builders = {each: by for each, by in self._builders.items() if by is not bench}
 
     def _ready(self) -> list[Candidate]:
-        queue = standings.queue(self.store.candidates())
+        queue = self.store.queue()
         return [each for each in queue if each.stage is Status.QUEUED and each.has_code]

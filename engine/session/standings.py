@@ -1,12 +1,20 @@
 """Who is on which island, and whose turn is next. The engine and every screen agree through it."""
 
 from collections.abc import Iterable, Sequence
+from typing import Protocol
 
 from engine.evaluate.results import Limit, Timing
 from engine.evaluate.statistics import share_hidden
 from engine.session.records import PENDING, Candidate, Operator, Origin, Status
 
 _BASELINES = (Origin.SEED, Origin.FAST_PATH)
+
+
+class Scored(Protocol):
+    @property
+    def id(self) -> int: ...
+    @property
+    def score(self) -> float | None: ...
 
 
 def is_baseline(candidate: Candidate) -> bool:
@@ -67,10 +75,33 @@ def fit_islands(candidates: Sequence[Candidate], count: int, founded: int) -> li
     return [[each for each in board if each.score] for board in islands(candidates, count, founded)]
 
 
+def if_fit_on(island: int, founder: int | None, candidate: Candidate) -> Candidate | None:
+    """The candidate, if it may be a parent on an island that has this founder."""
+    is_here = candidate.id == founder or island in homes(candidate, 0)
+    return candidate if is_here and candidate.score else None
+
+
+def best_first(entry: Scored) -> tuple[float, int]:
+    return -(entry.score or 0), entry.id
+
+
 def homes(candidate: Candidate, founded: int) -> Iterable[int]:
     """Its islands, given how many it is the founder of."""
     own = () if candidate.island is None else (candidate.island,)
     return {*own, *candidate.visits, *range(founded)} if candidate.visits or founded else own
+
+
+def is_pending(candidate: Candidate) -> bool:
+    return candidate.stage in PENDING and not candidate.is_vetoed
+
+
+def is_result(candidate: Candidate) -> bool:
+    """Of the search, and so not a baseline's."""
+    return candidate.island is not None and candidate.finished is not None
+
+
+def is_stale(candidate: Candidate) -> bool:
+    return candidate.is_stale and not candidate.is_vetoed
 
 
 def queue(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -79,12 +110,12 @@ def queue(candidates: Iterable[Candidate]) -> list[Candidate]:
     def place(each: Candidate) -> tuple[bool, bool, int, int]:
         return each.stage is not Status.RUNNING, not is_baseline(each), -each.priority, each.id
 
-    return sorted((c for c in candidates if c.stage in PENDING and not c.is_vetoed), key=place)
+    return sorted(filter(is_pending, candidates), key=place)
 
 
 def stale(candidates: Iterable[Candidate]) -> list[Candidate]:
     """Those that wait to be measured again, on other hardware than they first ran on."""
-    return [each for each in candidates if each.is_stale and not each.is_vetoed]
+    return list(filter(is_stale, candidates))
 
 
 def committed(candidates: Iterable[Candidate]) -> int:

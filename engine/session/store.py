@@ -7,11 +7,13 @@ import secrets
 import socket
 import time
 import zlib
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -21,8 +23,10 @@ from engine.errors import InputError
 from engine.evaluate.results import Limit, Measurement, MeasurementKey, Outcome
 from engine.propose.knobs import Tuning
 from engine.search.population import Option
+from engine.session import standings
 from engine.session.calls import Calls
 from engine.session.database import Database
+from engine.session.indexes import Listing, Tally
 from engine.session.journal import Journal
 from engine.session.records import (
     SEED_ID,
@@ -43,8 +47,12 @@ from engine.space.legality import Lacking
 from engine.space.pins import Rule
 from engine.workload.blocks import decode, encode
 
+T = TypeVar("T")
+
+_IS_COUNTED, _IS_LISTED, _IS_DRAFT = map(attrgetter, ("is_counted", "is_listed", "is_draft"))
 _SETUP, _KEY, _LIMIT = TypeAdapter(Setup), TypeAdapter(MeasurementKey), TypeAdapter(Limit)
 _MODEL = TypeAdapter(tuple[ModelSettings, ModelSettings])
+_QUICK = 3  # of zlib's levels
 _CURRENT_KEY = "(SELECT key FROM session)"
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM candidates)"
 
@@ -75,7 +83,9 @@ class Store:
         self.calls = Calls(self.db)
         self.summaries = Summaries(self.db)
         self.studies = Studies(self.db)
-        self._roster = Roster(self.db)
+        self.roster = Roster(self.db)
+        self._listings: dict[object, Listing[Candidate]] = {}
+        self._tallies: dict[object, Tally[Any]] = {}
 
     def close(self) -> None:
         self.db.close()
@@ -169,7 +179,7 @@ class Store:
 
     def _model(self) -> tuple[ModelSettings, ModelSettings]:
         text = self.db.value("SELECT model FROM session")
-        return _MODEL.validate_json(text) if text else (self.setup.config.model, ModelSettings())
+        return _models(text) if text else (self.setup.config.model, ModelSettings())
 
     def set_key(self, key: MeasurementKey, lacking: Lacking) -> None:
         """Measurements under other keys are kept, but no longer ranked."""
@@ -190,9 +200,7 @@ class Store:
     def forecasts(self) -> dict[Option, float] | None:
         """The clock's times, which are no measurements. None until its survey has ended."""
         text = self.db.value(f"SELECT forecasts FROM measurement_keys WHERE id = {_CURRENT_KEY}")
-        if text is None:
-            return None
-        return {Option(Directive.of(**d), tuple(k.items())): ms for d, k, ms in json.loads(text)}
+        return None if text is None else dict(_forecasts(text))
 
     def _key_id(self, key: MeasurementKey, lacking: Lacking) -> int:
         text = _KEY.dump_json(key).decode()
@@ -235,8 +243,18 @@ class Store:
     def set_source(self, number: int, source: str) -> None:
         with self.transaction():
             self.change(number, digest=digest(source), has_code=True)
-            row = {"candidate": number, "zlib_source": zlib.compress(encode(source))}
-            self.db.insert("texts", row)
+            packer = self._packer.copy()
+            data = packer.compress(encode(source)) + packer.flush()
+            self.db.insert("texts", {"candidate": number, "zlib_source": data})
+
+    @cached_property
+    def _seed(self) -> bytes:
+        """Every source shares most of its text with this, so is compressed against it."""
+        return bytes(self.db.value("SELECT data FROM files WHERE path = ?", self.setup.source))
+
+    @cached_property
+    def _packer(self) -> "zlib._Compress":
+        return zlib.compressobj(_QUICK, zdict=self._seed)
 
     def clear_source(self, number: int) -> None:
         with self.transaction():
@@ -286,13 +304,56 @@ class Store:
 
     def count(self) -> int:
         """How much of the budget is used."""
-        return sum(each.is_counted for each in self._roster.all().values())
+        return self.count_of(_IS_COUNTED)
+
+    def committed(self) -> int:
+        """How much of it is used or spoken for."""
+        return self.count_of(_IS_LISTED)
+
+    def queue(self) -> list[Candidate]:
+        return standings.queue(self.those(standings.is_pending))
+
+    def drafts(self) -> list[Candidate]:
+        return self.those(_IS_DRAFT)
+
+    def baselines(self) -> list[Candidate]:
+        """The seed, and each try at generation 0."""
+        return self.those(standings.is_baseline)
+
+    def board(self, island: int) -> Sequence[Candidate]:
+        """Those on it that may be parents, best first. It holds until the candidates change."""
+        key = island, self.founder_of(island)
+        if key not in self._listings:
+            entry = partial(standings.if_fit_on, *key)
+            self._listings[key] = Listing(self.roster, entry, standings.best_first)
+        return self._listings[key].read()
+
+    def founder_of(self, island: int) -> int | None:
+        """One that a person added has none."""
+        is_founded = island < self.setup.config.search.islands
+        return standings.founder(self.baselines()).id if is_founded else None
+
+    def those(self, test: Callable[[Candidate], object]) -> list[Candidate]:
+        """By id. An index is kept for each test, so pass the same function every time."""
+        if test not in self._listings:
+            listing = Listing(self.roster, lambda c: c if test(c) else None, attrgetter("id"))
+            self._listings[test] = listing
+        return list(self._listings[test].read())
+
+    def tally(self, entry: Callable[[Candidate], T | None]) -> Counter[T]:
+        """How many have each entry. It is an index too, and not the caller's to change."""
+        if entry not in self._tallies:
+            self._tallies[entry] = Tally(self.roster, entry)
+        return self._tallies[entry].read()
+
+    def count_of(self, test: Callable[[Candidate], bool]) -> int:
+        return self.tally(test)[True]
 
     def find(self, source: str) -> Candidate | None:
         return next(iter(select(self.db, "WHERE digest = ?", digest(source))), None)
 
     def candidates(self) -> list[Candidate]:
-        return list(self._roster.all().values())
+        return list(self.roster.all().values())
 
     def candidate(self, number: int) -> Candidate:
         if 0 <= number < 2**63 and (found := select(self.db, "WHERE c.id = ?", number)):
@@ -322,7 +383,11 @@ class Store:
 
     def source(self, number: int) -> str:
         if data := self.db.value("SELECT zlib_source FROM texts WHERE candidate = ?", number):
-            return decode(zlib.decompress(data))
+            unpacker = zlib.decompressobj(zdict=self._seed)
+            source = unpacker.decompress(data)
+            if not unpacker.eof:
+                raise zlib.error(f"the source of candidate {number} is cut short")
+            return decode(source)
         raise InputError(
             f"candidate {number} is a directive with no code",
             "Code is written once a directive is approved and the engine is running.",
@@ -335,6 +400,16 @@ class Store:
         sql = f"SELECT zlib_json FROM timelines WHERE candidate = ? AND key = {_CURRENT_KEY}"
         data = self.db.value(sql, number)
         return Lanes.from_json(json.loads(zlib.decompress(data))) if data else None
+
+
+@lru_cache(1)
+def _models(text: str) -> tuple[ModelSettings, ModelSettings]:
+    return _MODEL.validate_json(text)
+
+
+@lru_cache(1)
+def _forecasts(text: str) -> dict[Option, float]:
+    return {Option(Directive.of(**d), tuple(k.items())): ms for d, k, ms in json.loads(text)}
 
 
 def digest(source: str) -> str:

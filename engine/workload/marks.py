@@ -15,6 +15,7 @@ _MARKED_LINE = re.compile(
     r"(?P<remark>.*?)\bcuco:[ \t\xa0]*tune\b:?(?P<options>.*)",
     re.MULTILINE | re.IGNORECASE,
 )
+_TO_LINE_END = re.compile(r":(?<=(?i:cuco):).*")
 _WORDS_THEN_NUMBER = re.compile(
     rf"{_OPENING}(?P<words>[a-z][a-z \t:=_-]{{1,14}})\[?\d", re.M | re.I
 )
@@ -75,7 +76,7 @@ def check_searched(source: str, searched: str, file: str) -> None:
 
 def _read_all(source: str, spans: list[tuple[int, int]]) -> Iterator[Mark | _Malformed]:
     names = set()
-    for line in (line for span in spans for line in _MARKED_LINE.finditer(source, *span)):
+    for line in (line for span in spans for line in _marked_lines(source, *span)):
         if _COMMENTED_OUT.match(line["code"]) or _is_prose(line):
             continue
         mark = _read(line)
@@ -84,6 +85,14 @@ def _read_all(source: str, spans: list[tuple[int, int]]) -> Iterator[Mark | _Mal
         if isinstance(mark, Mark):
             names.add(mark.name)
         yield mark
+
+
+def _marked_lines(source: str, start: int, end: int) -> Iterator[re.Match[str]]:
+    """The pattern is slow to turn a line down, so it is shown only those that might do."""
+    for word in _TO_LINE_END.finditer(source, start, end):
+        begins = max(start, source.rfind("\n", start, word.start()) + 1)
+        if line := _MARKED_LINE.match(source, begins, word.end()):
+            yield line
 
 
 def _is_prose(line: re.Match[str]) -> bool:
