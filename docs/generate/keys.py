@@ -1,6 +1,7 @@
 """The interface's keys, as its help lists them."""
 
 from cuco_tui.keys import ENGINE, LOOK, MOVE, STEER
+
 from docs.generate.markdown import table
 
 

@@ -1,6 +1,5 @@
 """One harness process on this host, in its sandbox, and the channels to it."""
 
-import fcntl
 import json
 import os
 import select
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple
 
 from engine.evaluate import sight
 from engine.evaluate.limits import Allowance, half_the_memory
+from engine.evaluate.memory_file import memory_file
 from engine.evaluate.process import Process, describe_exit
 from engine.evaluate.sandbox import Box, why_not
 
@@ -48,11 +48,10 @@ class Harness(Process):
     ) -> None:
         """It gets a folder of its own inside `cwd`."""
         self.without_walls = partial(Harness, command, arguments, env, cwd, is_walled=False)
-        self.memory = os.memfd_create("cuco-tensors", os.MFD_ALLOW_SEALING)
         # Shrinking it under our mapping would crash the engine.
-        fcntl.fcntl(self.memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+        self.memory = memory_file("cuco-tensors", can_shrink=False)
         # Programs are copied into these, so it needs no view of the folder where all are kept.
-        self._slots = [os.memfd_create("cuco-program") for _ in range(most_programs)]
+        self._slots = [memory_file("cuco-program") for _ in range(most_programs)]
         self._free_slots, self._unread = iter(self._slots), b""
         self.replies, their_end = os.pipe()
         self._folder = tempfile.TemporaryDirectory(dir=cwd, ignore_cleanup_errors=True)

@@ -13,6 +13,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from engine.errors import MachineError
+from engine.evaluate.memory_file import memory_file
 from engine.evaluate.toolchain import find_host_compiler
 from engine.resources import NATIVE
 
@@ -34,7 +35,7 @@ def all_close(
 @cache
 def library() -> ctypes.CDLL:
     """It is loaded from memory, since the temporary folder may forbid running what is in it."""
-    image = os.memfd_create("cuco-screen")
+    image = memory_file("cuco-screen")
     os.write(image, _compile())
     loaded = ctypes.CDLL(f"/proc/self/fd/{image}")
     for function in (getattr(loaded, f"all_close_{kind}") for kind in TYPES):

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.evaluate.harness import EndedError
+from engine.evaluate.memory_file import memory_file
 from engine.evaluate.results import Finding
 from engine.ranks.mirror import Mirror
 from engine.ranks.relays import Relays
@@ -42,7 +43,7 @@ class Joined:
         self.without_walls = lambda: Joined(relays, start, worlds, is_walled=False)
         self._relays, self._wires, self._worlds = relays, start(is_walled), deque(worlds)
         self.is_walled = all(each["is_walled"] for each in self._answers("is_walled"))
-        self.memory = os.memfd_create("cuco-tensors")
+        self.memory = memory_file("cuco-tensors")
         self._instances: dict[str, _Instance] = {}
         # The latest order's. Ranks beyond its count take no part.
         self._instance, self._steps = _Instance(len(self._wires)), 0
