@@ -31,10 +31,13 @@ class History:
         self._seed_tree: str | None = None
         self._published: dict[str, str] = {}
         self._revision = 0  # no candidate that last changed at or before it awaits a commit
+        self._rollbacks = store.db.rollbacks
 
     def update(self) -> list[str]:
         """Commits what git lacks and moves the branches. Returns a warning for each branch that
         must wait for the next call."""
+        if self._rollbacks != self._store.db.rollbacks:  # revisions may be given out again
+            self._revision, self._rollbacks = 0, self._store.db.rollbacks
         with self._store.transaction():
             for (number,) in self._store.db.execute(_UNCOMMITTED, self._revision).fetchall():
                 self._record(number)

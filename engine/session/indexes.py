@@ -22,18 +22,27 @@ class _Index(ABC, Generic[T]):
         self._roster, self._entry, self._changes = roster, entry, roster.follow()
 
     def _catch_up(self) -> None:
-        now = self._roster.all()
-        before, self._changes.before = self._changes.before, None  # in case this is cut short
-        if before is None:
-            self._clear()
-            before = dict.fromkeys(now)
-        for number, earlier in before.items():
-            old, new = self._entry(earlier) if earlier else None, self._entry(now[number])
-            if old != new and old is not None:
-                self._remove(old)
-            if old != new and new is not None:
-                self._add(new)
-        self._changes.before = {}
+        now, before = self._roster.all(), self._changes.before
+        if before == {}:
+            return
+        try:
+            if before is None:
+                self._clear()
+                before = dict.fromkeys(now)
+            # Paired first, since an entry may read the store, and so bring in further changes.
+            pairs = [(earlier, now[number]) for number, earlier in before.items()]
+            self._changes.before = {}
+            for earlier, later in pairs:
+                self._replace(self._entry(earlier) if earlier else None, self._entry(later))
+        except BaseException:
+            self._changes.before = None
+            raise
+
+    def _replace(self, old: T | None, new: T | None) -> None:
+        if old != new and old is not None:
+            self._remove(old)
+        if old != new and new is not None:
+            self._add(new)
 
     @abstractmethod
     def _clear(self) -> None: ...

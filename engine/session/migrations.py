@@ -113,4 +113,6 @@ MIGRATIONS = {
     "003_models": _MODELS,
     "004_knobs": _KNOBS,
     "005_studies": _STUDIES,
+    # No table changes, but earlier versions cannot read a source packed against the seed.
+    "006_packed_sources": [],
 }
