@@ -1,4 +1,4 @@
-"""The figures behind the virtual clock's profiles. docs/clock.md has the method.
+"""The figures behind the virtual clock's profiles. docs/reference/clock.md has the method.
 
 \b
 python -m benchmarks.profile measure > FILE.json     on one GPU

@@ -73,7 +73,7 @@ def workload_claims(workload: Workload) -> list[Claim]:
     if MANIFEST not in workload.files:
         return []
     path = workload.folder / MANIFEST
-    spec = parse_toml(workload.files[MANIFEST], path, Spec, "docs/workloads.md")
+    spec = parse_toml(workload.files[MANIFEST], path, Spec, "docs/reference/workloads.md")
     ours = (each.read_bytes() for each in bundled("workloads").glob("*/reference.py"))
     reference = workload.spec.reference
     is_ours = reference and _as_clean(workload.files[reference]) in ours

@@ -20,7 +20,7 @@ from engine.space.presets import PRESETS
 GIN = Directive.of(backend="gin", placement="tile-pipelined", completion="signal")
 LSA = Directive.of(backend="lsa")
 PUBLISHED = ("deepep", "flux", "tokenweave")
-# Those of docs/emulator.md, and the referee's.
+# Those of docs/reference/emulator.md, and the referee's.
 FINDINGS = (
     *("race", "in-flight", "deadlock", "divergence", "out-of-range", "misuse", "crash", "exit"),
     *("hang", "memory", "unsupported", "build", "frozen", "mismatch", "late-write"),

@@ -71,9 +71,12 @@ def test_the_readme_leads_to_every_page():
     assert set(PAGES[1:]) <= {file for file, _ in links(PAGES[0])}
 
 
-def test_every_page_that_the_product_names_is_there():
-    texts = [path.read_text("utf-8", "replace") for path in shipped_files()]
+def test_every_page_that_the_code_names_is_there():
+    files = [*shipped_files(), ROOT / ".cuco/config.toml"]
+    files += [path for folder in ("benchmarks", "tests") for path in (ROOT / folder).rglob("*.py")]
+    texts = [path.read_text("utf-8", "replace") for path in files]
     named = {name for text in texts for name in re.findall(r"\bdocs/[\w/-]+\.md", text)}
+    named.discard("docs/pr.md")  # a report that a test writes in its own repository
     assert named
     assert not [name for name in named if not (ROOT / name).is_file()]
 

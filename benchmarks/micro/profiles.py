@@ -39,10 +39,10 @@ def profile_texts(micro: Micro, sms: int) -> dict[str, str]:
 
 def preface(micro: Micro, layout: dict[str, Any]) -> str:
     text = (
-        "Written by `python -m benchmarks.profile fit`. docs/clock.md describes every key. "
-        "A figure marked `fitted` comes from the named micro-benchmarks, measured with two ranks "
-        f"on one {micro.hardware} ({micro.toolchain}). No other figure is measured here: each "
-        "names its published source, or says that it is assumed."
+        "Written by `python -m benchmarks.profile fit`. docs/reference/clock.md describes every "
+        "key. A figure marked `fitted` comes from the named micro-benchmarks, measured with two "
+        f"ranks on one {micro.hardware} ({micro.toolchain}). No other figure is measured here: "
+        "each names its published source, or says that it is assumed."
     )
     if not layout.get("shared_gpu"):
         text += (

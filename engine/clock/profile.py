@@ -12,7 +12,7 @@ from engine.tomlfile import Table, read_toml
 
 DEFAULT_PROFILE = "nvlink"
 FOLDER = Path(__file__).with_name("profiles")
-_MANUAL = "docs/clock.md"
+_MANUAL = "docs/reference/clock.md"
 
 # The bounds keep every product and quotient of them finite.
 Time = Annotated[float, Field(ge=0, le=1e9)]

@@ -40,6 +40,6 @@ def float64_outputs(workload: Workload, case: Case, inputs: Tensors) -> Tensors:
     except Exception as error:  # noqa: BLE001 (it is the user's code, and may raise anything)
         raise InputError(
             f"{workload.folder / name} failed: {error!r}",
-            "It must define reference(shape, inputs); see docs/workloads.md.",
+            "It must define reference(shape, inputs); see docs/reference/workloads.md.",
             "".join(traceback.format_exception(error, limit=-1)),
         ) from None

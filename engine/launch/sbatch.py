@@ -71,7 +71,7 @@ def submit(options: Options, lease: Path, grace: float, lock: int) -> str:
     said, log = (each.decode(errors="replace").strip() for each in holder.communicate())
     if holder.returncode:
         why = re.sub(r"^sbatch: (error: )?", "", said.partition("\n")[0]) or "submitit failed"
-        remedy = "Check [cluster] in .cuco/config.toml against `sinfo`; see docs/clusters.md."
+        remedy = "Check [cluster] in .cuco/config.toml against `sinfo`; see docs/commands.md."
         raise MachineError(f"Slurm did not take the job: {why}", remedy, log)
     return said
 

@@ -1,4 +1,4 @@
-"""Chooses the cards that a prompt needs, from ours and the user's. See docs/knowledge.md."""
+"""Chooses the cards that a prompt needs, from ours and the user's. See docs/reference/models.md."""
 
 import os
 import re
@@ -20,7 +20,7 @@ Task = Literal["directive", "set-up", "code"]
 MOST_CARD_BYTES = 32_000
 MOST_OWN_BYTES = 64_000
 
-_MANUAL = "docs/knowledge.md"
+_MANUAL = "docs/reference/models.md"
 _FENCE = re.compile(r"^\+\+\+[ \t]*$", re.MULTILINE)
 _NEWEST = (1 << 30,)
 

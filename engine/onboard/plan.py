@@ -71,7 +71,7 @@ def plan_workload(program: Path, root: Path | None, wishes: Wishes) -> Plan:
     own += [wishes.evaluator.parent] if wishes.evaluator else []
     folder = Path(os.path.commonpath([program.parent, *own]))
     text = _manifest(program, folder, found, parts, wishes)
-    spec = parse_toml(text.encode(), folder / MANIFEST, Spec, "docs/workloads.md")
+    spec = parse_toml(text.encode(), folder / MANIFEST, Spec, "docs/reference/workloads.md")
     return Plan(folder, text, spec, found, parts)
 
 

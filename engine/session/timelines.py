@@ -42,7 +42,8 @@ def model_timeline(store: Store, number: int) -> Lanes:
         with closing(open_modeller(store)) as modeller:
             lanes = modeller.lanes(store.source(number))
     except RejectedError as error:
-        raise CucoError(str(error), "docs/emulator.md says what the emulator can run.") from None
+        remedy = "docs/reference/emulator.md says what the emulator can run."
+        raise CucoError(str(error), remedy) from None
     store.set_lanes(number, lanes)
     return lanes
 

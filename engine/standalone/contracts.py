@@ -13,7 +13,7 @@ from engine.tomlfile import read_bytes
 _FLAGS = {"--program_path", "--results_dir"}
 _CONTRACTS = (
     "It must take --program_path and --results_dir, as CUCo's and ShinkaEvolve's do, or define "
-    "evaluate(program_path), as OpenEvolve's does. See docs/standalone.md."
+    "evaluate(program_path), as OpenEvolve's does. See docs/reference/workloads.md."
 )
 
 

@@ -32,7 +32,7 @@ from engine.workload.spec import Shape, Spec
 from engine.workload.stages import RULES_CONSTANTS
 
 SCHEDULE_BLOCK = "schedule"
-_MANUAL = "docs/workloads.md"
+_MANUAL = "docs/reference/workloads.md"
 
 
 @dataclass(frozen=True)

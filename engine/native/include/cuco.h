@@ -1,4 +1,4 @@
-// The interface between a workload and the harness. See docs/workloads.md.
+// The interface between a workload and the harness. See docs/reference/workloads.md.
 //
 // A workload is two classes. Its state declares tensors and owns buffers and kernels; its
 // schedule sets up communication and enqueues one step. Ranks may be threads of one process on
