@@ -1,7 +1,6 @@
 """The interface's keys, as its help lists them."""
 
-from cuco_tui.keys import ENGINE, LOOK, MOVE, STEER
-
+from cuco_tui.keyboard.keys import ENGINE, LOOK, MOVE, STEER
 from docs.generate.markdown import table
 
 
