@@ -17,6 +17,7 @@ from engine.evaluate import judge
 from engine.evaluate.cascade import Cascade
 from engine.evaluate.checks import SeedError
 from engine.evaluate.pool import WorkerPool
+from engine.evaluate.probes import Probes
 from engine.evaluate.results import Finding, Limit, RejectedError, Timing
 from engine.evaluate.stopwatch import STAGE_LOG
 from engine.evaluate.target import Target
@@ -166,7 +167,7 @@ def test_only_trusted_programs_that_pass_share_a_worker(cascade):
 
 def test_a_worker_sees_no_secrets(cascade, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
-    with closing(cascade._start_worker()) as worker:
+    with closing(cascade._loader.start_worker()) as worker:
         worker.await_ready(60)
         environment = Path(f"/proc/{family(worker)[-1].pid}/environ").read_text()
     assert "CUDA_MODULE_LOADING=EAGER" in environment
@@ -267,14 +268,14 @@ def test_check_fails_a_bad_seed_and_a_slow_one(tmp_path):
 
 @pytest.mark.parametrize("first", [RejectedError(Finding("hang", "stuck")), [2, 9] * 12])
 def test_a_disturbed_probe_is_timed_again(cascade, monkeypatch, first):
-    real, upsets = cascade._run_probe, [first]
+    real, upsets = Probes._run, [first]
 
-    def run(source):
+    def run(probes, source):
         upset = upsets.pop() if upsets else None
         if isinstance(upset, Exception):
             raise upset
-        return upset or real(source)
+        return upset or real(probes, source)
 
-    monkeypatch.setattr(cascade, "_run_probe", run)
+    monkeypatch.setattr(Probes, "_run", run)
     monkeypatch.setattr(cascade, "limit", None)
     assert cascade.measure_limit("fast", {Backend.GIN: "honest"}).compute.ms == 1

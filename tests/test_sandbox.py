@@ -162,7 +162,7 @@ def test_an_ending_is_told_as_it_was(is_sandboxed, tmp_path, script, code):
 def test_a_worker_outlives_its_thread_and_is_gone_once_closed(is_sandboxed, tmp_path):
     with make_cascade(tmp_path) as cascade:
         with ThreadPoolExecutor(1) as thread:
-            worker = thread.submit(cascade._start_worker).result()
+            worker = thread.submit(cascade._loader.start_worker).result()
             thread.submit(worker.await_ready, 60).result()
         with closing(worker):
             worker.load(cascade._builder.candidate(None, "honest").result())

@@ -1,11 +1,7 @@
 """Build, check for races, verify, measure: each stage runs only if the one before it passed."""
 
-import tempfile
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Mapping, Sequence
 from functools import partial
-from pathlib import Path
-from statistics import median
 
 from engine.clock.lanes import Lanes
 from engine.config import MeasureSettings
@@ -13,11 +9,9 @@ from engine.emulate.race import RaceCheck
 from engine.errors import MachineError
 from engine.evaluate.build import Builder
 from engine.evaluate.checks import SeedError, check_backends, check_outputs_declared, unseen_cases
-from engine.evaluate.gpus import loads_of
-from engine.evaluate.harness import Harness
-from engine.evaluate.occupancy import Occupancy
+from engine.evaluate.loader import Loader
 from engine.evaluate.oracle import check_against_float64
-from engine.evaluate.pool import WorkerPool
+from engine.evaluate.probes import Probes
 from engine.evaluate.profiling import median_recording
 from engine.evaluate.recording import measured_lanes
 from engine.evaluate.referee import Entrant, Referee, blaming_the_machine
@@ -30,19 +24,13 @@ from engine.evaluate.results import (
     Outcome,
     RejectedError,
 )
-from engine.evaluate.statistics import measurement, summarise
-from engine.evaluate.stopwatch import Stopwatch
+from engine.evaluate.statistics import measurement
 from engine.evaluate.target import Target
 from engine.evaluate.worker import Case, Worker
 from engine.ranks.hosts import Hosts
 from engine.space.directive import Backend
 from engine.space.readback import backends_lacked
 from engine.workload.load import Workload
-
-_SPARE_WORKERS = 1
-# Programs are never unloaded, and NCCL keeps a little of each.
-_PROGRAMS_PER_WORKER = 8
-_STEADY = 1.25  # the most by which the ends of a limit's interval may differ
 
 
 class Cascade:
@@ -58,41 +46,25 @@ class Cascade:
         hosts: Hosts | None = None,
     ) -> None:
         """With `hosts`, each rank is a process on one of them. Otherwise they are threads."""
-        self._hosts = hosts
-        self._races, self.stopwatch = races, Stopwatch()
-        self._seed_is_unchecked = False
         self.workload, self.target = workload, target
-        self.key = MeasurementKey(
-            target.hardware,
-            str(builder.toolchain),
-            target.name,
-            target.link,
-            target.ranks,
-            workload.spec.shape,
-            target.timing,
-        )
+        self.key = _key(workload, target, builder)
         self.case = Case(workload.spec.shape, target.ranks, depth=2)
         self.limit: Limit | None = None
-        self._builder, self._settings = builder, settings
+        self._builder, self._races, self._hosts = builder, races, hosts
+        self._rounds, self._more_rounds = settings.rounds, 2 * settings.rounds + 1
         self._checks = unseen_cases(workload, target)
-        self._folder = tempfile.TemporaryDirectory(prefix="cuco-")
-        self._harness = builder.harness()
-        self._plugin = builder.plugin() if target.shared and not hosts else None
-        cards = [gpu.uuid for gpu in target.gpus]
-        hold, look = (hosts.holding, hosts.loads) if hosts else (None, partial(loads_of, cards))
-        occupancy = Occupancy(look, settings)
-        self.pool = WorkerPool(self._start_worker, cards, _SPARE_WORKERS, hold, occupancy)
-        self._baseline: Worker | None = None
-        self._reusable: Worker | None = None
+        self._seed_is_unchecked = False
+        loader = Loader(workload, target, builder, settings, (self.case, *self._checks), hosts)
+        self._loader, self.pool, self.stopwatch = loader, loader.pool, loader.stopwatch
+        self.warm, self.load, self.loaded = loader.warm, loader.load, loader.loaded
 
     def close(self) -> None:
-        self.pool.close()
+        self._loader.close()
         if self._hosts:
             self._hosts.close()
         self._builder.close()
         if self._races:
             self._races.close()
-        self._folder.cleanup()
 
     def prepare(self, source: str, is_probe: bool = False) -> None:
         """Starts the build and the race check, so that they are done when the GPU is free."""
@@ -106,7 +78,7 @@ class Cascade:
         try:
             with self.stopwatch.work("seed"):
                 self.prepare(seed)
-                self._built(seed)
+                self._loader.built(seed)
                 with self.pool.turn():  # the race check goes on meanwhile
                     self.warm(2)
                 flags = self._check_for_races(seed)
@@ -127,14 +99,6 @@ class Cascade:
         if backends_lacked(self.workload.seed, self.target.lacking):
             return []
         return [self._adopt_baseline(self._reference)]
-
-    def warm(self, workers: int) -> None:
-        """Call it during a turn. Starts that many side by side, for the loads that follow."""
-        with self.stopwatch.stage("build"):
-            for own in filter(None, (self._harness, self._plugin)):
-                own.result()
-        with self.stopwatch.stage("worker"):
-            self.pool.warm(workers)
 
     def verify(self, source: str) -> Outcome:
         """It is not timed, so it may use host calls on any link."""
@@ -174,23 +138,14 @@ class Cascade:
         return outcome
 
     def measure_limit(self, compute: str, exchanges: Mapping[Backend, str]) -> Limit:
-        """Transports are tried until one beats the compute, since none can then lower the limit."""
+        probes = Probes(self._loader, self.referee, self.case, self._more_rounds)
         with self.stopwatch.work("limit"):
-            alone = self._time_probe(compute)
-            times = {}
-            for backend, source in exchanges.items():
-                times[backend] = self._time_probe(source)
-                if median(times[backend]) <= median(alone):
-                    break
-                for other in exchanges.values():  # all may be needed now, so build them at once
-                    self.prepare(other, is_probe=True)
-        fastest = min(times, key=lambda backend: median(times[backend]))
-        self.limit = Limit(summarise(alone), summarise(times[fastest]), fastest)
+            self.limit = probes.limit(compute, exchanges, partial(self.prepare, is_probe=True))
         return self.limit
 
     def profile(self, source: str, trusted: bool = False) -> Lanes:
         """It needs no seed, and judges nothing. Raises RejectedError if the program fails."""
-        self._builder.candidate(self.workload, source).result()
+        self._loader.built(source)
         with self.pool.turn(), self.loaded(source, trusted) as worker:
             worker.run(self.case, [0])  # its set-up need not have the GPU alone
             with self.pool.quiet():
@@ -203,7 +158,7 @@ class Cascade:
         """Verifies each of the others, and times it in turn with `source`, which has passed."""
         for other in others:
             self.prepare(other)
-        self._builder.candidate(self.workload, source).result()
+        self._loader.built(source)
         with self.pool.turn():
             own = self.load(source)
             self.referee.check_once(own, self.case)
@@ -222,55 +177,17 @@ class Cascade:
                 # Both are on trial, so that they take turns at going first.
                 entrants = [Entrant(each, on_trial=True) for each in (own, worker)]
                 with self.pool.quiet():
-                    times = self.referee.race(entrants, self.case, 2 * self._settings.rounds + 1)
+                    times = self.referee.race(entrants, self.case, self._more_rounds)
             return Comparison(times[0], times[1], is_unchecked=bool(flags))
         except RejectedError as error:
             with self.pool.turn():
                 self.referee.check_once(own, self.case)  # raises if the fault is not the other's
             return error.finding
 
-    def load(self, source: str, trusted: bool = False) -> Worker:
-        """Call it during a turn. The worker lives until it is retired or the cascade closes."""
-        library = self._built(source)
-        if trusted and self._reusable:
-            worker, self._reusable = self._reusable, None
-        else:
-            with self.stopwatch.stage("worker"):
-                worker = self.pool.take()
-        try:
-            with self.stopwatch.stage("load"):
-                worker.load(library)
-        except RejectedError:
-            self.pool.retire(worker)
-            raise
-        return worker
-
-    @contextmanager
-    def loaded(self, source: str, trusted: bool = False) -> Iterator[Worker]:
-        """Starting a worker costs more than judging a program. So programs that are trusted not
-        to tamper with their process, as the rules' are, share one for as long as they pass."""
-        worker = self.load(source, trusted)
-        try:
-            yield worker
-            if trusted and worker is not self._baseline and worker.programs < _PROGRAMS_PER_WORKER:
-                with self.stopwatch.stage("load"):
-                    worker.release(self.case)
-                self._reusable = worker
-        except RejectedError as error:
-            error.log = error.log or worker.process.log()
-            raise
-        finally:
-            if worker not in (self._baseline, self._reusable):
-                self.pool.retire(worker)
-
-    def _built(self, source: str) -> Path:
-        with self.stopwatch.stage("build"):
-            return self._builder.candidate(self.workload, source).result()
-
     def _check_for_races(self, source: str) -> list[Finding]:
         """Raises what it finds. If the emulator cannot tell, returns a flag that says why."""
         self.prepare(source)
-        self._built(source)
+        self._loader.built(source)
         is_seed = source == self.workload.seed
         try:
             if self._races:
@@ -314,16 +231,16 @@ class Cascade:
     def _measure(self, worker: Worker, outcome: Outcome, to_beat: float | None) -> None:
         with self.stopwatch.stage("set-up"):  # which need not have the GPU alone
             self.referee.check_once(worker, self.case)
-        if self._baseline is None:
+        if self._loader.baseline is None:
             outcome.measurements.append(self._adopt_baseline(worker))
             return
-        first = self._race_baseline(worker, self._settings.rounds)
+        first = self._race_baseline(worker, self._rounds)
         outcome.measurements.append(first)
         too_fast = self.limit is not None and first.time.ms < self.limit.timing.low
         if too_fast:
             self._verify_afresh(worker)
         if too_fast or (to_beat is not None and first.score > to_beat):
-            outcome.measurements.append(self._race_baseline(worker, 2 * self._settings.rounds + 1))
+            outcome.measurements.append(self._race_baseline(worker, self._more_rounds))
         ms = outcome.measurements[-1].time.ms
         if self.limit and too_fast and ms < self.limit.timing.low:
             message = (
@@ -349,47 +266,19 @@ class Cascade:
     def _adopt_baseline(self, worker: Worker) -> Measurement:
         entrants = [Entrant(worker, on_trial=worker is not self._reference)]
         with self.pool.quiet():
-            (times,) = self.referee.race(entrants, self.case, 2 * self._settings.rounds + 1)
-        self._baseline = worker
+            (times,) = self.referee.race(entrants, self.case, self._more_rounds)
+        self._loader.baseline = worker
         return measurement(times, times)
 
     def _race_baseline(self, worker: Worker, rounds: int) -> Measurement:
-        assert self._baseline is not None
-        entrants = [Entrant(worker, on_trial=True), Entrant(self._baseline)]
+        assert self._loader.baseline is not None
+        entrants = [Entrant(worker, on_trial=True), Entrant(self._loader.baseline)]
         with self.pool.quiet():
             return measurement(*self.referee.race(entrants, self.case, rounds))
 
-    def _time_probe(self, source: str) -> list[float]:
-        """A session has one limit, so a shared card's hang or a busy moment gets a second try."""
-        try:
-            times = self._run_probe(source)
-        except RejectedError as error:
-            if error.finding.kind != "hang":
-                raise
-            return self._run_probe(source)
-        timing = summarise(times)
-        return self._run_probe(source) if timing.high > _STEADY * timing.low else times
 
-    def _run_probe(self, source: str) -> list[float]:
-        self._built(source)  # before the card is held
-        with self.pool.turn(), self.loaded(source, trusted=True) as worker:
-            with self.stopwatch.stage("set-up"):
-                for _ in range(2):  # a failure here is the description's, not the card's
-                    worker.run(self.case, [0])
-            with self.pool.quiet():
-                entrants = [Entrant(worker, primed=True)]
-                return self.referee.race(entrants, self.case, 2 * self._settings.rounds + 1)[0]
-
-    def _start_worker(self) -> Worker:
-        plugin = self._plugin.result() if self._plugin else None
-        env = self.target.environment(plugin) | self._builder.toolchain.environment()
-        env = self.workload.environment(env)
-        if self.workload.spec.uses_cublas:
-            env["CUCO_CUBLAS_LT"] = self._builder.toolchain.cublas.companions[0]
-        ranks = sorted({case.ranks for case in (self.case, *self._checks)})
-        harness, timeout = self._harness.result(), self._settings.timeout
-        if self._hosts:
-            return Worker(self._hosts.start(harness, ranks, env, _PROGRAMS_PER_WORKER), timeout)
-        arguments = ["shared" if self.target.shared else "separate", *map(str, ranks)]
-        folder = Path(self._folder.name)
-        return Worker(Harness([harness], arguments, env, folder, _PROGRAMS_PER_WORKER), timeout)
+def _key(workload: Workload, target: Target, builder: Builder) -> MeasurementKey:
+    tools, shape = str(builder.toolchain), workload.spec.shape
+    return MeasurementKey(
+        target.hardware, tools, target.name, target.link, target.ranks, shape, target.timing
+    )
