@@ -16,12 +16,12 @@ from pathlib import Path
 from engine.evaluate.limits import children, excess, too_much_written
 from engine.evaluate.results import Finding, RejectedError
 from engine.evaluate.sandbox import Box
+from engine.evaluate.strays import MARK as MARK
+from engine.evaluate.strays import OWNER as OWNER
+from engine.evaluate.strays import kill_marked as kill_marked
+from engine.limits import MAX_LOG_BYTES, cut_note
 
-MARK = "CUCO_PROCESS_TREE"
-# Begins the mark of everything that this process starts.
-OWNER = secrets.token_hex(8)
 _INHERITED = ("PATH", "LD_LIBRARY_PATH")
-_LOG_END_BYTES = 32 * 1024
 _WATCH_SECONDS = 0.2
 _CORES_FOR_RANKS = 6
 _GPU_DRIVER = Path("/dev/nvidiactl")
@@ -43,6 +43,13 @@ def _has_terminal() -> bool:
     return True
 
 
+def _surroundings(cwd: Path, box: Box | None) -> dict[str, str]:
+    inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    # A compiler that is killed leaves its files behind, and an engine's folder is cleared.
+    temporary, home = (box.folder, box.folder) if box else (tempfile.gettempdir(), cwd)
+    return inherited | {"TMPDIR": str(temporary), "LC_ALL": "C", "HOME": str(home)}
+
+
 class Process:
     """Its standard output and error go to a log. In a box, it is killed if it passes a limit."""
 
@@ -60,10 +67,7 @@ class Process:
         self._box, self._is_killed = box, False
         self._excess: Finding | None = None
         self._signalling, self._closing = threading.RLock(), threading.Event()
-        own = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        # A compiler that is killed leaves its files behind, and an engine's folder is cleared.
-        own["TMPDIR"] = str(box.folder) if box else tempfile.gettempdir()
-        own |= {"LC_ALL": "C", "HOME": str(box.folder if box else cwd), **env, MARK: self._mark}
+        own = _surroundings(cwd, box) | {**env, MARK: self._mark}
         start = partial(
             subprocess.Popen,
             box.command(command, own, cwd) if box else command,
@@ -130,12 +134,10 @@ class Process:
         """Of a long log, the start and the end."""
         descriptor = self._log.fileno()
         size = os.fstat(descriptor).st_size
-        if size <= 2 * _LOG_END_BYTES:
-            data = os.pread(descriptor, size, 0)
-        else:
-            ends = (os.pread(descriptor, _LOG_END_BYTES, at) for at in (0, size - _LOG_END_BYTES))
-            data = b"\n[...]\n".join(ends)
-        return data.decode(errors="replace")
+        half = MAX_LOG_BYTES // 2
+        parts = [(size, 0)] if size <= MAX_LOG_BYTES else [(half, 0), (half, size - half)]
+        texts = (os.pread(descriptor, *part).decode(errors="replace") for part in parts)
+        return cut_note(size - MAX_LOG_BYTES).join(texts)
 
     def close(self) -> None:
         self.kill()
@@ -229,24 +231,6 @@ class Processes:
             self._closed = True
             for process in self._running:
                 process.kill()
-
-
-def kill_marked(prefix: str) -> None:
-    mark, killed = f"{MARK}={prefix}".encode(), set[int]()
-    while strays := _processes_with(mark) - killed:
-        for pid in strays:
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
-        killed |= strays
-
-
-def _processes_with(mark: bytes) -> set[int]:
-    found = set()
-    for entry in Path("/proc").iterdir():
-        with suppress(OSError):
-            if entry.name.isdigit() and mark in (entry / "environ").read_bytes():
-                found.add(int(entry.name))
-    return found
 
 
 def describe_exit(code: int) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from engine.errors import MachineError
 from engine.evaluate.placing import Placing
-from engine.evaluate.process import MARK
+from engine.evaluate.strays import MARK
 from engine.launch.seats import Seat, by_host, hide_other_gpus
 
 _TETHER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("tether.py")), "front", MARK)
