@@ -1,6 +1,5 @@
 """What this machine has, what it lacks, and how to get it."""
 
-import importlib.util
 import shutil
 import subprocess
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from engine.evaluate.occupancy import busy
 from engine.evaluate.placing import Placing
 from engine.evaluate.target import choose_target
 from engine.evaluate.toolchain import Compiler, Library, dotted
+from engine.launch.sbatch import require_submitit
 from engine.propose.coverage import design_space
 from engine.session.project import Project, require_git
 from engine.standalone.mpi import find_mpi
@@ -117,9 +117,7 @@ def _check_network() -> str:
 
 
 def _check_slurm(sbatch: str) -> str:
-    if not importlib.util.find_spec("submitit"):
-        cause = "--launcher slurm needs submitit; --launcher srun does not"
-        raise MachineError(cause, "Install it with `pip install submitit`.")
+    require_submitit()
     return f"{sbatch}; the cards of its nodes are surveyed when a job starts"
 
 

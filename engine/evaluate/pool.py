@@ -136,5 +136,4 @@ def holding(cards: Sequence[str]) -> Iterator[None]:
 
 def _lock(name: str) -> FileLock:
     """In /tmp whatever TMPDIR says, because every user of the card must see the same file."""
-
     return FileLock(f"/tmp/cuco-{name}.lock", mode=0o666)

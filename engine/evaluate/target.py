@@ -49,7 +49,7 @@ class Target:
             return f"{cards} ({self.launcher})"
         if not self.shared:
             return f"{self.ranks} x {card}"
-        is_usual = self.nodes == _usual_nodes(self.link, self.ranks)
+        is_usual = self.nodes == usual_nodes(self.link, self.ranks)
         return card if is_usual else f"{card} ({self.nodes}-node layout)"
 
     @property
@@ -88,7 +88,7 @@ def choose_target(placing: Placing, gpus: list[Gpu], nccl: Library) -> Target:
     if name == "auto":
         name = "gpu" if len(gpus) >= ranks and link is None else "shared-gpu"
     if name == "shared-gpu":
-        nodes = placing.node_count(_usual_nodes(link, ranks))
+        nodes = placing.node_count(usual_nodes(link, ranks))
         return _shared(link or "hbm", ranks, nodes, share_of(gpus, placing, 1)[0], nccl)
     if placing.nodes:
         raise InputError(
@@ -121,7 +121,7 @@ def shared_lacking(link: str, ranks: int, nodes: int) -> dict[Backend, str]:
     }
 
 
-def _usual_nodes(link: str | None, ranks: int) -> int:
+def usual_nodes(link: str | None, ranks: int) -> int:
     return ranks if link == "pcie" else 1
 
 

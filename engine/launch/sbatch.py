@@ -21,12 +21,17 @@ _OURS = ("job-name", "output", "error", "array", "wrap", "wait", "signal", "requ
 _GPU_OPTIONS = ("gres", "gpus", "gpus-per-node", "gpus-per-task")
 
 
-def job_options(placing: Placing) -> Options:
-    """By sbatch's long names."""
+def require_submitit() -> None:
     if not find_spec("submitit"):
         raise MachineError(
-            "--launcher slurm needs submitit", "Install it with `pip install 'cuco-tui[slurm]'`."
+            "--launcher slurm needs submitit; --launcher srun does not",
+            "Install it with `pip install 'cuco-tui[slurm]'`.",
         )
+
+
+def job_options(placing: Placing) -> Options:
+    """By sbatch's long names."""
+    require_submitit()
     cluster, per_node = placing.cluster, _ranks_per_node(placing)
     extra = {key.lstrip("-").replace("_", "-"): value for key, value in cluster.sbatch.items()}
     if taken := [key for key in extra if key in _OURS]:

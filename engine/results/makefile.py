@@ -6,7 +6,7 @@ import shlex
 from typing import Any
 
 from engine.errors import MachineError
-from engine.evaluate.target import NCCL_BLOCKS
+from engine.evaluate.target import NCCL_BLOCKS, usual_nodes
 from engine.evaluate.toolchain import Toolchain, find_toolchain
 from engine.session.restore import nodes_of
 from engine.session.store import Store
@@ -25,14 +25,13 @@ def own_files(workload: Workload) -> dict[str, bytes]:
 def makefile_values(store: Store, workload: Workload) -> dict[str, Any]:
     spec, key, tools = workload.spec, store.progress().key, _toolchain()
     own = workload.arguments([tools.cudart.binary.parent] if tools else [])
-    files = own_files(workload)
+    files, nodes = own_files(workload), nodes_of(store)
     place = posixpath.dirname(f"{OWN}/{spec.source}")
-    usual_nodes = key.ranks if key.link == "pcie" else 1
-    has_own_layout = key.target == "shared-gpu" and nodes_of(store) != usual_nodes
+    has_own_layout = key.target == "shared-gpu" and nodes != usual_nodes(key.link, key.ranks)
     return {
         "ranks": key.ranks,
         "link": key.link or "hbm",
-        "per_node": key.ranks // nodes_of(store) if has_own_layout else None,
+        "per_node": key.ranks // nodes if has_own_layout else None,
         "nccl_blocks": NCCL_BLOCKS,
         "cublas": spec.uses_cublas,
         "own": _escaped(shlex.join(map(_moved, own.for_nvcc))),
