@@ -1,6 +1,7 @@
 """The `cuco` command. Commands import the engine only when they run, so that help is instant."""
 
 import io
+import os
 import signal
 import sys
 from typing import Any
@@ -36,6 +37,13 @@ _SECTIONS = {
 
 
 class _Cuco(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        if os.environ.get("_CUCO_COMPLETE"):
+            from cuco_tui.cli import completion
+
+            completion.enable(self)
+        return super().main(*args, **kwargs)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in _SECTIONS.items():
             with formatter.section(title):
