@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
-from engine.session import standings
 from engine.session.activity import combined, show_doing, show_waiting
 from engine.session.bench import Evaluator
 from engine.session.records import Status
@@ -57,7 +56,7 @@ class Crew:
     def _report(self, shift: Shift) -> bool:
         """Call it when no slot is between two things. False if all the work is done."""
         store, observer, before = shift.shop.store, shift.shop.observer, self._shown
-        queue = standings.queue(store.candidates())
+        queue = store.queue()
         is_busy = shift.shop.is_calibrating or any(each.stage is Status.RUNNING for each in queue)
         if is_busy or not any(each.is_idle for each in shift.slots):
             self._shown = combined({s.index: s.activity for s in shift.slots if s.activity})

@@ -5,7 +5,6 @@ from contextlib import ExitStack, closing
 from typing import TypeVar
 
 from engine.errors import SetbackError
-from engine.session import standings
 from engine.session.activity import show_doing, show_waiting
 from engine.session.bench import Bench, Evaluator
 from engine.session.losses import Losses
@@ -52,7 +51,7 @@ class Solo:
         while True:
             if bench.work():
                 continue
-            if not (queue := standings.queue(store.candidates())) and not store.calls.open():
+            if not (queue := store.queue()) and not store.calls.open():
                 return
             show_waiting(store, self._shop.observer, queue)
             self._watch.wait_for_news()

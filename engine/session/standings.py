@@ -40,11 +40,13 @@ def time_of(candidates: Sequence[Candidate], origin: Origin) -> Timing | None:
 def share_of_limit(
     candidates: Sequence[Candidate], champion: Candidate | None, limit: Limit | None
 ) -> float | None:
-    """How much of the way from generation 0 to the limit the champion has come."""
-    zero = time_of(candidates, Origin.FAST_PATH)
-    if zero and limit and champion and champion.measurement and champion.measurement.timing:
-        return share_hidden(zero.ms, champion.measurement.timing.ms, limit.timing.ms)
-    return None
+    """How much of the way from generation 0 to the limit the champion has come. Generation 0's
+    own time is of another moment, so its score is applied to the champion's rounds instead."""
+    zero, best = baseline(candidates, Origin.FAST_PATH), champion and champion.measurement
+    if not (limit and best and best.timing and zero and zero.measurement):
+        return None
+    zero_ms = best.timing.ms * best.score / zero.measurement.score
+    return share_hidden(zero_ms, best.timing.ms, limit.timing.ms)
 
 
 def founder(candidates: Sequence[Candidate]) -> Candidate:
