@@ -16,6 +16,7 @@ import numpy as np
 from engine.clock.trace import Trace, read_trace
 from engine.emulate.build import Program
 from engine.emulate.locate import locate
+from engine.emulate.output import abridged
 from engine.evaluate import sight
 from engine.evaluate.leftovers import read_left
 from engine.evaluate.limits import Allowance
@@ -94,7 +95,10 @@ def run(program: Program, trial: Trial, limits: Limits) -> Report:
         box = replace(toolkit.box(folder, own), allowance=Allowance(2 * limits.megabytes))
         command, seconds = _command(program, trial, limits), _WALL_FACTOR * limits.seconds
         try:
-            code, output = toolkit.processes.run(command, program.environment, folder, seconds, box)
+            code, printed = toolkit.processes.run(
+                command, program.environment, folder, seconds, box, whole_log=True
+            )
+            output = abridged(printed)
             return _read_report(program, trial, box, code, output)
         except RejectedError as error:
             inputs, *outputs = _tensors([], b"", trial)

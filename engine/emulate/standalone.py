@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.emulate.build import Program, build_program
+from engine.emulate.output import FAILURE
 from engine.emulate.run import Limits, Trial, run_all, with_cause
 from engine.emulate.toolkit import Toolkit
 from engine.evaluate.results import Finding, Outcome, RejectedError
 
 # Six that each force one kind of hazard, and two that are drawn from the seed.
 _SCHEDULES = 8
-_PRINTED_FAILURE = re.compile(r"^.*\bFAIL(ED|URE)?\b.*", re.MULTILINE)
+_PRINTED_FAILURE = re.compile(f"^.*{FAILURE}.*", re.MULTILINE)
 _LONGEST_QUOTE = 200
 
 

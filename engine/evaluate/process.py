@@ -130,12 +130,13 @@ class Process:
             self._excess = self._measure(self._box, None) or too_much_written(self._box.allowance)
         return self._excess or self._measure(self._box, None)
 
-    def log(self) -> str:
-        """Of a long log, the start and the end."""
+    def log(self, is_whole: bool = False) -> str:
+        """Of a long log, the start and the end. Only a box limits the size of the whole."""
         descriptor = self._log.fileno()
         size = os.fstat(descriptor).st_size
         half = MAX_LOG_BYTES // 2
-        parts = [(size, 0)] if size <= MAX_LOG_BYTES else [(half, 0), (half, size - half)]
+        is_cut = size > MAX_LOG_BYTES and not is_whole
+        parts = [(half, 0), (half, size - half)] if is_cut else [(size, 0)]
         texts = (os.pread(descriptor, *part).decode(errors="replace") for part in parts)
         return cut_note(size - MAX_LOG_BYTES).join(texts)
 
@@ -182,6 +183,7 @@ class Processes:
         cwd: Path,
         seconds: float,
         box: Box | None = None,
+        whole_log: bool = False,
     ) -> tuple[int | None, str]:
         """The exit status, or None if time ran out, and the log. Raises RejectedError if it
         passes one of the box's limits."""
@@ -202,7 +204,7 @@ class Processes:
             if box:
                 box.check_started(process.popen.returncode, process.log())
             timed_out = code == -signal.SIGKILL and time.monotonic() >= deadline
-            return None if timed_out else code, process.log()
+            return None if timed_out else code, process.log(whole_log)
         finally:
             timer.cancel()
             with self._lock:
