@@ -21,6 +21,7 @@ from engine.evaluate.results import Finding, RejectedError
 from engine.resources import NATIVE
 from engine.workload.blocks import decode, encode
 from engine.workload.load import Workload
+from engine.writing import write_files
 
 _PROGRAMS_KEPT = 400
 _TEXT_MEGABYTES = 64
@@ -57,10 +58,8 @@ def is_own_file(name: str) -> bool:
 
 def build_workload(toolkit: Toolkit, workload: Workload, source: str) -> Program:
     with tempfile.TemporaryDirectory(prefix="cuco-") as temporary:
-        for name, data in (workload.files | {workload.spec.source: encode(source)}).items():
-            Path(temporary, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(temporary, name).write_bytes(data)
         folder, spec, own = Path(temporary), workload.spec, workload.arguments()
+        write_files(folder, workload.files | {spec.source: encode(source)})
         readable = [folder, *own.include_folders]
         hidden = [path for each in own.include_folders for path in sight.dot_files(each)]
         inputs = _Inputs(

@@ -112,7 +112,7 @@ class EmulatedCascade:
 
     def model(self, source: str, primed: bool = False) -> Timing:
         ms = simulate(self._traced(source, primed).trace, self.profile).ms
-        return Timing(ms, ms, ms)
+        return Timing.exactly(ms)
 
     def lanes(self, source: str) -> Lanes:
         return self._play(self.trace(source))
@@ -137,7 +137,7 @@ class EmulatedCascade:
         lanes = self._play(traced.trace)
         ms = lanes.ms
         self._baseline_ms = self._baseline_ms or ms
-        measured = Measurement(self._baseline_ms / ms, Timing(ms, ms, ms))
+        measured = Measurement(self._baseline_ms / ms, Timing.exactly(ms))
         return Outcome(measurements=[measured], lanes=lanes)
 
 

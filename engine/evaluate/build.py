@@ -22,6 +22,7 @@ from engine.standalone.mpi import Mpi
 from engine.workload.blocks import encode
 from engine.workload.build import stamp_of
 from engine.workload.load import Workload
+from engine.writing import write_files
 
 _MOST_BUILDS = 16
 _TIMEOUT_SECONDS = 600
@@ -128,9 +129,7 @@ class Builder:
         """The log if it failed. The product appears by a rename, so never half written."""
         with tempfile.TemporaryDirectory(dir=self._folder, prefix="building-") as temporary:
             folder = Path(temporary)
-            for name, data in _files(job).items():
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_bytes(data)
+            write_files(folder, _files(job))
             box = Box(folder, [*sight.for_nvcc(self.toolchain), *job.readable])
             log = self._processes.compile("nvcc", self._command(job), folder, box, _TIMEOUT_SECONDS)
             if log is None:

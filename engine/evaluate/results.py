@@ -43,6 +43,10 @@ class Timing(NamedTuple):
     low: float
     high: float
 
+    @classmethod
+    def exactly(cls, ms: float) -> "Timing":
+        return cls(ms, ms, ms)
+
     def __str__(self) -> str:
         spread = f" (95%: {self.low:.3f} to {self.high:.3f})" if self.low < self.high else ""
         return f"{self.ms:.3f} ms{spread}"
@@ -101,6 +105,11 @@ class MeasurementKey:
     @property
     def is_modelled(self) -> bool:
         return self.timing.startswith("modelled")
+
+    @property
+    def is_measured(self) -> bool:
+        """By the harness, on a GPU. A program's own figure is neither this nor modelled."""
+        return self.timing.startswith("measured")
 
     @property
     def is_scored(self) -> bool:
