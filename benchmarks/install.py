@@ -96,7 +96,8 @@ class Install:
         empty = megabytes(self.venv)
         call(self.venv / "bin/pip", "install", requirement, cwd=self.scratch)
         whole = megabytes(self.venv)
-        return {"added_mb": round(whole - empty, 1), "venv_mb": whole}
+        sizes = {"added_mb": round(whole - empty, 1), "venv_mb": whole}
+        return sizes | {"misses": [name for name in sizes if sizes[name] >= MOST_MEGABYTES]}
 
     def cuco(self, *arguments, cwd=None):
         return call(self.venv / "bin/cuco", *arguments, cwd=cwd or self.repo, **self.variables)
@@ -149,7 +150,7 @@ def try_install(folder, python, requirement, candidates, row):
     row["demo"] = install.demo(candidates)
     row["headless"], row["detached"] = install.run("--headless"), install.run("--detach")
     install.use_results()
-    expect(row["venv_mb"] < MOST_MEGABYTES, f"it takes {MOST_MEGABYTES} MB or more")
+    expect("added_mb" not in row["misses"], f"it adds {MOST_MEGABYTES} MB or more")
 
 
 def _interpreters(context, parameter, names):

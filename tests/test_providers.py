@@ -359,21 +359,12 @@ def test_a_bad_base_url_is_refused_and_not_repeated(url):
     assert "secret" not in raised.value.cause + raised.value.remedy
 
 
-@pytest.mark.parametrize(
-    ("provider", "module"),
-    [("anthropic", "anthropic"), ("bedrock", "boto3"), ("vertex", "google.auth")],
-)
+@pytest.mark.parametrize(("provider", "module"), [("bedrock", "boto3"), ("vertex", "google.auth")])
 def test_a_missing_extra(monkeypatch, provider, module):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(InputError) as raised:
         check_settings(ModelSettings(provider=provider))
     assert f"[{provider}]" in raised.value.remedy
-
-
-def test_a_call_without_the_sdk_names_the_extra(rig, monkeypatch):
-    monkeypatch.setitem(sys.modules, "anthropic", None)
-    error = rig("done").failure()
-    assert error.trouble == FATAL and "[anthropic]" in error.remedy
 
 
 def test_the_sdk_is_not_imported_before_the_first_call():

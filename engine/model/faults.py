@@ -36,16 +36,8 @@ _TOO_LONG = re.compile(r"(prompt|input) is too long|context[ _](size|length|wind
 _SPEND_LIMIT = re.compile(r"spend(ing)?[ _]limit|usage limits", re.I)
 
 
-def lacking_extra(provider: str) -> tuple[str, str]:
-    """The cause and the remedy."""
-    cause = f"The {provider} provider needs packages that are not installed"
-    return cause, f"Run: pip install 'cuco-tui[{provider}]'"
-
-
 def explain(error: Exception, provider: str, model: str, scrubber: Scrubber) -> ModelError:
     """The caller knows how far the call got, and adds whether it may be billed."""
-    if isinstance(error, ModuleNotFoundError):  # a session was resumed from another install
-        return ModelError(Trouble.FATAL, *lacking_extra(provider))
     import anthropic
 
     if isinstance(error, anthropic.APIStatusError):

@@ -9,12 +9,10 @@ from urllib.parse import urlsplit
 from engine.config import ModelSettings
 from engine.errors import InputError
 from engine.model.command import CommandProvider
-from engine.model.faults import lacking_extra
 from engine.model.provider import Provider
 from engine.model.sdk import SdkProvider
 
-# A module that shows whether the extra of that name is installed.
-_EXTRAS = {"anthropic": "anthropic", "bedrock": "boto3", "vertex": "google.auth"}
+_EXTRAS = {"bedrock": "boto3", "vertex": "google.auth"}
 
 
 def check_settings(settings: ModelSettings, folder: Path | None = None) -> None:
@@ -24,8 +22,11 @@ def check_settings(settings: ModelSettings, folder: Path | None = None) -> None:
         return
     if settings.base_url is not None:
         _check_url(settings.base_url)
-    if not all(map(_is_installed, ("anthropic", _EXTRAS[settings.provider]))):
-        raise InputError(*lacking_extra(settings.provider))
+    if (module := _EXTRAS.get(settings.provider)) and not _is_installed(module):
+        raise InputError(
+            f"The {settings.provider} provider needs packages that are not installed",
+            f"Run: pip install 'anthropic[{settings.provider}]'",
+        )
 
 
 def open_provider(settings: ModelSettings, folder: Path) -> Provider:
