@@ -38,7 +38,7 @@ class CucoApp(App[None]):
         self.failure: CucoError | None = None
         has_one = session or project.session_names()
         self.view = self._open(session) if has_one else None
-        self.typeahead = Typeahead(self, super().on_event)
+        self.typeahead = Typeahead(self, self._deliver)
         pastes.install()
         self.animation_level = "none"  # each frame would cross an SSH connection
         self.register_theme(theme.THEME)
@@ -55,6 +55,12 @@ class CucoApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         if not self.typeahead.holds(event):
             await super().on_event(event)
+
+    async def _deliver(self, event: events.Event) -> None:
+        """A complaint covers part of a pane, and was about the key before."""
+        if self._notifications:
+            self.clear_notifications()
+        await super().on_event(event)
 
     def on_unmount(self) -> None:
         if self.view:
@@ -104,7 +110,8 @@ class CucoApp(App[None]):
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
         if isinstance(screen, SessionScreen):
-            for each in (*keys.STEER, *keys.ENGINE, *keys.LOOK):
+            own = keys.FIND if isinstance(screen, MainScreen) else ()
+            for each in (*keys.STEER, *keys.ENGINE, *keys.LOOK, *own):
                 run = partial(self.call_later, self.run_action, each.action, screen)
                 yield SystemCommand(f"{each.meaning}  ({each.shown})", "", run)
 

@@ -14,7 +14,7 @@ from engine.evaluate.results import Finding, Measurement, MeasurementKey
 from engine.propose.knobs import describe_tuning
 from engine.resources import bundled
 from engine.session.calls import Call
-from engine.session.records import Candidate, Event, Operator, Origin, Status
+from engine.session.records import SEED_ID, Candidate, Event, Operator, Origin, Status
 from engine.session.restore import workload_of
 from engine.session.store import Store
 from engine.standalone.judged import BLIND
@@ -135,7 +135,7 @@ def details(candidate: Candidate, store: Store) -> Fields:
         ("directive", candidate.directive and str(candidate.directive).replace(",", " ")),
         ("knobs", describe_tuning(candidate.knobs) or None),
         ("rationale", candidate.rationale or None),
-        *(_figures(measured, key) if measured else ()),
+        *(_figures(measured, key, store) if measured else ()),
         ("target", placing(key, store.setup.shape)),
         ("toolchain", key.toolchain),
         ("sandbox", progress.unsandboxed and f"not sandboxed: {progress.unsandboxed}"),
@@ -149,12 +149,13 @@ def details(candidate: Candidate, store: Store) -> Fields:
     ]
 
 
-def _figures(measured: Measurement, key: MeasurementKey) -> Fields:
+def _figures(measured: Measurement, key: MeasurementKey, store: Store) -> Fields:
     if measured.timing is None:
         return [("score", f"{measured.score:.8g}, {key.timing}")]
+    baseline = "the seed" if store.candidate(SEED_ID).measurement else "generation 0"
     return [
         ("time", f"{measured.timing}, {key.timing}"),
-        ("speed-up", f"{measured.score:.2f}x over the baseline"),
+        ("speed-up", f"{measured.score:.2f}x over {baseline}"),
     ]
 
 

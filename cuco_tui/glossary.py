@@ -81,7 +81,9 @@ WORDS = {
     "gen 0": "the seed, with its communication moved to the device",
     "speed-up": "over the seed (on pcie, gen 0), timed in turns with it; it ranks, since ms drift",
     "limit": "compute alone or communication alone, whichever takes longer",
-    "hidden": "how much of the way from gen 0 to the limit the champion has come",
+    "hidden": "how much of the way from gen 0 to the limit the champion has come, by overlap or "
+    "any other saving",
+    "knob": "a constant that the search tunes, such as kSpareSms=8; rows show those it changed",
     "modelled": "worked out from a hardware profile, not measured",
     "self-reported": "by the program itself, or its evaluator; no harness has checked it",
     "recorded": "run with a clock on every launch, for a measured timeline; that slows it a little",

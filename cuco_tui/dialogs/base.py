@@ -8,7 +8,9 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
+from textual.geometry import Region
 from textual.screen import ModalScreen
+from textual.strip import Strip
 from textual.widgets import Static
 
 from cuco_tui import theme
@@ -41,6 +43,13 @@ class Dialog(QuietScreen[str | None], ModalScreen[str | None]):
             yield self.outcome
             yield self._keys
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """The screen beneath, as it is. Textual would restyle all of it, to tint it."""
+        stack = self.app.screen_stack  # it has left that if it is closing
+        beneath = stack[stack.index(self) - 1]._compositor.render_strips() if self in stack else []
+        rows = (beneath[y] if y < len(beneath) else Strip.blank(0) for y in crop.line_range)
+        return [each.crop_extend(crop.x, crop.right, None) for each in rows]
+
     def on_grid_moved(self) -> None:
         self.outcome.update("")
 
@@ -62,13 +71,13 @@ class Form(Dialog):
         Binding("down", "app.focus_next"),
         Binding("up", "app.focus_previous"),
     ]
-    AUTO_FOCUS = "Typed, Choice"
+    AUTO_FOCUS = "Typed"
 
     def __init__(
         self, view: SessionView, title: str, intro: str, fields: Sequence[Field], action: Action
     ) -> None:
         """`action` reads the fields."""
-        moving = [("↑↓", "field"), ("←→", "choose")] if len(fields) > 1 else []
+        moving = [("↑↓", "field")] if len(fields) > 1 else []
         super().__init__(title, [("enter", title.split()[0].lower()), *moving])
         self._view, self._intro, self._fields, self._action = view, intro, fields, action
 

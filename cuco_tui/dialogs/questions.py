@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from cuco_tui import describe
+from cuco_tui.account import counted
 from cuco_tui.dialogs.base import Form, Item, Menu
 from cuco_tui.state.view import Action, SessionView
 from cuco_tui.widgets.fields import Field, Typed, dollars, whole_number
@@ -16,7 +17,6 @@ from engine.steer import review, settings
 from engine.steer.veto import check_vetoable
 from engine.steer.veto import veto as apply_veto
 
-_WHY = "optional; kept for the model"
 _REVIEWS = {
     Review.NONE: ("n", "nothing waits for you"),
     Review.DIRECTIVES: ("d", "approve each directive before code is written"),
@@ -35,7 +35,7 @@ def reject(view: SessionView, numbers: list[int]) -> Form:
         told = ", and the model is told" if verb == "Reject" else ""
         fate = f"{what} will not run{told}. What was paid stays spent."
     is_charged = any(each.stage is Status.AWAITING and each.has_code for each in chosen)
-    reason = Typed(hint=_WHY)
+    reason = _reason(view)
     return Form(
         view,
         f"{verb} {', '.join(f'#{each}' for each in numbers)}",
@@ -47,7 +47,7 @@ def reject(view: SessionView, numbers: list[int]) -> Form:
 
 def veto(view: SessionView, candidate: Candidate) -> Form:
     check_vetoable(view.store, candidate)
-    reason = Typed(hint=_WHY)
+    reason = _reason(view)
     return Form(
         view,
         f"Veto #{candidate.id}: {describe.title(candidate)}",
@@ -57,12 +57,17 @@ def veto(view: SessionView, candidate: Candidate) -> Form:
     )
 
 
+def _reason(view: SessionView) -> Typed:
+    where = "the model is told" if view.now.account.models else "it goes into the log"
+    return Typed(hint=f"optional; {where}")
+
+
 def _what_a_veto_does(view: SessionView, candidate: Candidate) -> str:
     if not candidate.finished:
         return "It is cancelled." if candidate.stage is Status.RUNNING else "It will never run."
     line = standings.descendants(view.now.candidates, candidate.id)
     count = sum(each.is_listed and not (each.is_vetoed or is_proposal(each)) for each in line)
-    others = f" and its {count} descendant{'s' * (count != 1)}" if count else ""
+    others = f" and its {counted(count, 'descendant')}" if count else ""
     moves = " The best branch moves." * any(map(view.now.is_champion, (candidate, *line)))
     return f"It{others} can no longer be a parent or the champion.{moves}"
 
@@ -82,7 +87,8 @@ def budget(view: SessionView, then: Action | None = None) -> Form:
     is_short_of_money = bool(then) and now.is_out_of_money
     count = Typed(str(controls.candidates + (20 if then and not is_short_of_money else 0)))
     usd = Typed(f"{controls.budget_usd:.2f}")
-    fields = [Field("Candidates", count), *[Field("Dollars", usd)] * account.counts_dollars]
+    has_dollars = account.is_used and account.counts_dollars
+    fields = [Field("Candidates", count), *[Field("Dollars", usd)] * has_dollars]
 
     def change(store: Store) -> str:
         wanted = whole_number(count.value, "candidates"), dollars(usd.value)

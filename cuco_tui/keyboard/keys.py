@@ -54,18 +54,22 @@ LOOK = (
     Key("X", "write('export')", "Export it as plain CUDA with a Makefile"),
     Key("question_mark", "page('help')", "Help: keys, marks and dimensions", "?"),
 )
-# These belong to the panes.
+# Of the main screen.
+FIND = (
+    Key("asterisk", "champion", "Go to the champion", "*"),
+    Key("slash", "filter", "Filter by words, such as 'gin failed', or by id", "/"),
+    Key("z", "zoom", "Zoom the pane"),
+)
+# Those that are only named here belong to the panes.
 MOVE = (
     ("j k g G", "Down, up, first, last; arrows and page keys too"),
     ("tab 1 2 3", "Change pane"),
-    ("z", "Zoom the pane"),
-    ("*", "Go to the champion"),
+    *((each.shown, each.meaning) for each in FIND),
     ("o", "From a page: show the selected candidate's diff"),
     ("!", "After t or E: measure the timeline, or explain"),
     ("space", "Tick a queued directive"),
     ("J K", "Scroll the diff, or a reply, from any pane"),
     ("[ ] h l", "In the diff: previous or next change, left, right"),
-    ("/", "Filter by words, such as 'gin failed', or by id"),
     (": ctrl+p", "Find a command by name"),
     ("esc", "Back"),
 )

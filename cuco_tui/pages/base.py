@@ -12,7 +12,7 @@ from cuco_tui.screens.steering import SteeringScreen
 from cuco_tui.widgets.footer import Hints
 from engine.session.records import Candidate
 
-# Each is imported on first use. The chart's library alone takes a tenth of a second.
+# Each is imported on first use, to keep it off the way to the first paint.
 _PAGES = {
     "chart": "ChartPage",
     "details": "DetailsPage",
@@ -30,6 +30,7 @@ _ABOUT_ONE = ("details", "explain", "timeline")
 class Page(SteeringScreen):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("o", "show_diff")]
     IS_LIST: ClassVar[bool] = False
+    IS_ABOUT_NONE: ClassVar[bool] = False  # no candidate is in sight, so no key may act on one
 
     number = 0
 
@@ -40,7 +41,7 @@ class Page(SteeringScreen):
 
     @property
     def selected(self) -> Candidate | None:
-        return self.view.now.by_id.get(self.number)
+        return None if self.IS_ABOUT_NONE else self.view.now.by_id.get(self.number)
 
     def hints(self) -> Hints:
         return [*self.steering_hints(), ("enter", "details"), ("t", "timeline")]

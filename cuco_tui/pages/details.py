@@ -21,8 +21,8 @@ class DetailsPage(Page):
         yield Document()
 
     def hints(self) -> Hints:
-        others = ("t", "timeline"), ("T", "tree"), ("y", "copy"), ("p", "pin"), ("s", "seed")
-        return [*self.steering_hints(), *others]
+        looking = ("o", "show its diff"), ("t", "timeline"), ("E", "explain"), ("T", "tree")
+        return [*self.steering_hints(), *looking, ("y", "copy"), ("p", "pin"), ("s", "seed")]
 
     def reload(self) -> None:
         fields = describe.details(self.needs_one(), self.view.store)

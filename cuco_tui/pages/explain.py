@@ -24,7 +24,8 @@ class ExplainPage(ErrandPage):
         yield Document()
 
     def hints(self) -> Hints:
-        return [("!", "work it out"), *super().hints()]
+        can_start = not self.busy_with and self.needs_one().measurement is not None
+        return [*[("!", "work it out")] * can_start, *super().hints()]
 
     def errands(self) -> list[tuple[str, int]]:
         return [("explain", timed_candidate(self.view.store, self.number).id)]
@@ -44,5 +45,5 @@ class ExplainPage(ErrandPage):
         if not candidate.measurement:
             return Text("It has no time, so there is nothing to explain.", theme.MUTED)
         if (rows := stored_explanation(self.view.store, candidate.id)) is None:
-            return Text(_INVITATION, theme.MUTED)
+            return Text("" if self.busy_with else _INVITATION, theme.MUTED)
         return explanation.draw(rows, self.view.now.progress.key)

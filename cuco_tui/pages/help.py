@@ -1,76 +1,112 @@
 """Help: the keys, the marks, the header's words and the design space."""
 
-from collections.abc import Iterable, Iterator
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+from typing import NamedTuple
 
-from rich.console import Group, RenderableType
-from rich.table import Table
 from rich.text import Text
 from textual.app import ComposeResult
 
 from cuco_tui import describe, glossary, theme
 from cuco_tui.keyboard import keys
 from cuco_tui.pages.base import Page
+from cuco_tui.widgets import cells
 from cuco_tui.widgets.footer import Hints
-from cuco_tui.widgets.lines import Document
-from engine.session.records import Candidate
+from cuco_tui.widgets.lines import Lines
 
-_TWO_COLUMNS = 150
+_TWO_COLUMNS, _GAP, _MARGIN = 140, 4, 17  # columns
+
+
+class Term(NamedTuple):
+    word: str
+    style: str
+    meaning: str
+
+
+Section = tuple[str, Iterable[Term]]
+
+
+class Help(Lines):
+    query_text = ""
+    _laid_out_for: object = None
+    _rows: Sequence[tuple[Text, ...]] = ()
+
+    def on_resize(self) -> None:
+        width, words = self.columns, self.query_text.lower().split()
+        if not width or (width, words) == self._laid_out_for:
+            return
+        self._laid_out_for, columns = (width, words), [[*_keys(), *_words()]]
+        if width >= _TWO_COLUMNS and not words:
+            width, columns = (width - _GAP) // 2, [list(_keys()), list(_words())]
+        drawn = (_column(each, words, width) for each in columns)
+        self._rows = list(zip_longest(*drawn, fillvalue=Text()))
+        self._rows = self._rows or [(Text("Nothing matches.", theme.MUTED),)]
+        self.set_length(len(self._rows))
+        self.refresh()
+
+    def draw(self, index: int) -> Text:
+        *left, right = self._rows[index]
+        half = (self.columns + _GAP) // 2
+        return Text.assemble(*(cells.fit(each.copy(), half) for each in left), right)
 
 
 class HelpPage(Page):
-    _is_wide: bool | None = None
-
-    @property
-    def selected(self) -> Candidate | None:
-        """None is in sight, so no key may act on one."""
-        return None
+    CAN_FILTER = IS_ABOUT_NONE = True
 
     def body(self) -> ComposeResult:
-        page = Document()
-        page.border_title = "Help"
-        yield page
+        self._help = Help()
+        self._help.border_title = "Help"
+        yield self._help
 
     def hints(self) -> Hints:
-        return ("j k", "scroll"), ("G", "the end, where the dimensions are")
+        return ("j k", "scroll"), ("/", "look up a key, a mark, a word or a dimension")
 
     def reload(self) -> None:
-        if (is_wide := self.app.size.width >= _TWO_COLUMNS) != self._is_wide:
-            self._is_wide, left, right = is_wide, Group(*_keys()), Group(*_words())
-            both = Table.grid(padding=(0, 4))
-            both.add_row(left, right)
-            self.query_one(Document).show(both if is_wide else Group(left, right))
-
-    def on_resize(self) -> None:
-        self.reload()
+        self._help.query_text = self.query_text
+        self._help.on_resize()
 
 
-def _keys() -> Iterator[RenderableType]:
+def _keys() -> Iterator[Section]:
     for title, group in (("Steer", keys.STEER), ("Look", keys.LOOK), ("Engine", keys.ENGINE)):
-        yield _section(title, ((Text(each.shown, theme.KEY), each.meaning) for each in group))
-    yield _section("Move", ((Text(key, theme.KEY), meaning) for key, meaning in keys.MOVE))
+        yield title, [Term(each.shown, theme.KEY, each.meaning) for each in group]
+    yield "Move", [Term(key, theme.KEY, meaning) for key, meaning in keys.MOVE]
 
 
-def _words() -> Iterator[RenderableType]:
-    marks = [(Text(describe.CHAMPION, theme.BEST), "the champion: the best branch points at it")]
-    marks.append(
-        (Text(describe.DRAFT, theme.CYAN), "a model is stating its directive, or writing its code")
-    )
-    marks.append((Text(describe.BY_MODEL, theme.MUTED), "after a directive: its code is a model's"))
+def _words() -> Iterator[Section]:
+    marks = [
+        Term(describe.CHAMPION, theme.BEST, "the champion: the best branch points at it"),
+        Term(describe.DRAFT, theme.CYAN, "a model is stating its directive, or writing its code"),
+        Term(describe.BY_MODEL, theme.MUTED, "after a directive: its code is a model's"),
+    ]
     for status, meaning in glossary.STATUSES.items():
         sign, colour = describe.MARKS[status]
-        marks.append((Text(sign, theme.NAMED[colour]), meaning))
-    yield _section("Marks", marks)
-    yield _section("Words", ((Text(word), meaning) for word, meaning in glossary.WORDS.items()))
+        marks.append(Term(sign, theme.NAMED[colour], meaning))
+    yield "Marks", marks
+    yield "Words", [Term(word, "", meaning) for word, meaning in glossary.WORDS.items()]
     for name, values in glossary.VALUES.items():
-        rows = [(Text(str(value), theme.CYAN), meaning) for value, meaning in values.items()]
-        rows = [(Text("2 to 64", theme.CYAN), rows[0][1])] if name == "chunks" else rows
-        yield _section(f"{name}: {glossary.DIMENSIONS[name]}", rows)
+        terms = [_value(str(value), meaning) for value, meaning in values.items()]
+        if name == "chunks":
+            terms = [Term("2 to 64", theme.CYAN, f"{terms[0].meaning} (in a row: x4)")]
+        yield f"{name}: {glossary.DIMENSIONS[name]}", terms
 
 
-def _section(title: str, rows: Iterable[tuple[Text, str]]) -> RenderableType:
-    table = Table.grid()
-    table.add_column(width=17, no_wrap=True)
-    table.add_column()
-    for word, meaning in rows:
-        table.add_row(Text("  ") + word, Text(meaning))
-    return Group(Text(title, theme.BEST), table, Text())
+def _value(value: str, meaning: str) -> Term:
+    short = ", ".join(cells.short_forms(value))
+    return Term(value, theme.CYAN, f"{meaning} (in a row: {short})" if short else meaning)
+
+
+def _column(sections: Iterable[Section], words: list[str], width: int) -> Iterator[Text]:
+    for title, terms in sections:
+        about = ((each, f"{title} {each.word} {each.meaning}".lower()) for each in terms)
+        if found := [each for each, text in about if all(word in text for word in words)]:
+            yield Text(title, theme.BEST)
+            yield from (row for each in found for row in _rows(each, width))
+            yield Text()
+
+
+def _rows(term: Term, width: int) -> Iterator[Text]:
+    room = max(10, width - _MARGIN)
+    first, *rest = textwrap.wrap(term.meaning, room) if len(term.meaning) > room else [term.meaning]
+    yield Text.assemble((f"  {term.word}".ljust(_MARGIN), term.style), first)
+    yield from (Text(" " * _MARGIN + each) for each in rest)

@@ -8,16 +8,11 @@ from cuco_tui.pages.base import Page
 from cuco_tui.text import one_line
 from cuco_tui.widgets.footer import Hints
 from cuco_tui.widgets.prose import Reader
-from engine.session.records import Candidate
 
 
 class SummaryPage(Page):
+    IS_ABOUT_NONE = True
     _shown: object = None
-
-    @property
-    def selected(self) -> Candidate | None:
-        """None is in sight, so no key may act on one."""
-        return None
 
     def body(self) -> ComposeResult:
         yield Reader()

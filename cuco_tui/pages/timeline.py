@@ -1,16 +1,17 @@
 """Each rank's compute and communication, before and after."""
 
-import threading
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
+from functools import partial
+from pathlib import Path
 
 from rich.console import Group
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.message import Message
 
 from cuco_tui import describe, theme
 from cuco_tui.pages.errands import ErrandPage
+from cuco_tui.screens.background import on_a_thread
 from cuco_tui.state.view import SessionView
 from cuco_tui.text import one_line, plain
 from cuco_tui.widgets import cells, lanes
@@ -18,17 +19,11 @@ from cuco_tui.widgets.footer import Hints
 from cuco_tui.widgets.lines import Document
 from engine.clock.lanes import Lanes
 from engine.clock.narrate import narrate
-from engine.errors import CucoError, InputError, as_cuco_errors
+from engine.errors import CucoError, InputError
 from engine.session.records import Candidate
 from engine.session.store import Store
 
 _MOST_SPANS = 40  # listed for each lane; `cuco timeline` has them all
-
-
-class Modelled(Message):
-    def __init__(self, number: int, failure: str | None) -> None:
-        super().__init__()
-        self.number, self.failure = number, failure
 
 
 class TimelinePage(ErrandPage):
@@ -112,22 +107,21 @@ class TimelinePage(ErrandPage):
         is_wanted = each.measurement and not found and each.id not in self._failures
         if is_wanted and self._in_hand is None:
             self._in_hand = each.id
-            # Not one of Textual's workers, which would hold up the exit.
-            threading.Thread(target=self._model, args=[each.id], daemon=True).start()
+            self.run_worker(self._model(each.id), group="modelling")
         return found
 
-    def _model(self, number: int) -> None:
-        from engine.session.timelines import model_timeline
-
-        failure = None
+    async def _model(self, number: int) -> None:
         try:
-            with as_cuco_errors(), closing(Store(self.view.store.path)) as store:
-                model_timeline(store, number)
+            await on_a_thread(partial(_model, self.view.store.path, number))
+            self._failures[number] = None
         except CucoError as error:
-            failure = f"{error.cause}. {error.remedy}"
-        with suppress(RuntimeError):  # the interface has closed
-            self.post_message(Modelled(number, failure))
-
-    def on_modelled(self, message: Modelled) -> None:
-        self._in_hand, self._failures[message.number] = None, message.failure
+            self._failures[number] = f"{error.cause}. {error.remedy}"
+        self._in_hand = None
         self.outdate()
+
+
+def _model(path: Path, number: int) -> None:
+    from engine.session.timelines import model_timeline
+
+    with closing(Store(path)) as store:
+        model_timeline(store, number)

@@ -1,37 +1,51 @@
 """The lineage tree."""
 
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
 from rich.text import Text
 from textual.app import ComposeResult
 
 from cuco_tui import theme
 from cuco_tui.pages.base import Page
+from cuco_tui.state.lineage import Lineage
 from cuco_tui.widgets import cells
 from cuco_tui.widgets.candidates import CandidateRows, Entry, Keep
 from cuco_tui.widgets.footer import Hints
 from engine.session.records import Candidate, Status
 
-_DEEPEST = 24  # levels drawn; a deeper line keeps its last ones
+
+class _OnDemand(Sequence[Entry]):
+    def __init__(self, lineage: Lineage, by_id: Mapping[int, Candidate]) -> None:
+        self._lineage, self._by_id = lineage, by_id
+
+    def __len__(self) -> int:
+        return len(self._lineage.order)
+
+    def __getitem__(self, index: Any) -> Any:
+        number = self._lineage.order[index]
+        return Entry(self._by_id[number], guide=self._lineage.guide(number))
 
 
-class Lineage(CandidateRows):
+class Branches(CandidateRows):
     EMPTY = "Nothing matches."
+    _order: Sequence[int] = ()
 
-    def entries(self, keep: Keep) -> list[Entry]:
-        """A filter keeps the ancestors of what it finds."""
-        children: dict[int | None, list[Candidate]] = {}  # youngest first
-        for each in reversed(self.now.candidates):
-            if each.id in children or (keep(each) if keep else each.stage is not Status.WITHDRAWN):
-                children.setdefault(each.parent, []).append(each)
-        rows, stack = [], [(each, "", "") for each in children.get(None, ())]
-        while stack:  # a line can be thousands deep, which rules out recursion
-            each, guide, below = stack.pop()
-            rows.append(Entry(each, 0, 0, guide))
-            if each.id in children:
-                below = below if len(below) < 2 * _DEEPEST else f"…{below[3:]}"
-                last, *others = children[each.id]
-                stack.append((last, f"{below}└ ", f"{below}  "))
-                stack += [(child, f"{below}├ ", f"{below}│ ") for child in others]
-        return rows
+    def entries(self, keep: Keep) -> Sequence[Entry]:
+        lineage = Lineage(self.now.by_id, keep or _is_standing)
+        self._order = lineage.order
+        return _OnDemand(lineage, self.now.by_id)
+
+    def key_of(self, row: Entry) -> Hashable | None:
+        return row.candidate and row.candidate.id
+
+    def index_of(self, key: Any) -> int | None:
+        return self._order.index(key) if key in self._order else None
+
+    def go_to(self, number: int) -> bool:
+        if (index := self.index_of(number)) is not None:
+            self.place(index)
+        return index is not None
 
     def draw_row(self, row: Entry, width: int) -> Text:
         each, now = row.candidate, self.now
@@ -54,7 +68,7 @@ class TreePage(Page):
     _gist: object = None
 
     def body(self) -> ComposeResult:
-        self._tree = Lineage(self.view)
+        self._tree = Branches(self.view)
         self._tree.border_title = "Lineage"
         yield self._tree
 
@@ -75,3 +89,7 @@ class TreePage(Page):
 
     def on_moved(self) -> None:
         self.show_hints()
+
+
+def _is_standing(candidate: Candidate) -> bool:
+    return candidate.stage is not Status.WITHDRAWN

@@ -7,6 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
+from cuco_tui.keyboard import keys
 from cuco_tui.screens.steering import SteeringScreen
 from cuco_tui.state.view import SessionView
 from cuco_tui.widgets.candidates import CandidateRows
@@ -16,7 +17,9 @@ from cuco_tui.widgets.footer import Hints
 from cuco_tui.widgets.islands import IslandBoards
 from engine.session.records import UNSTARTED, Candidate, Status
 
+_PANES = "directives", "islands", "diff"
 _LOOKING = ("t", "timeline"), ("c", "chart"), ("T", "tree"), ("L", "log"), ("d", "diff base")
+_FINISHED = ("X", "export"), ("H", "report"), ("R", "try more")
 _STEERING = ("n", "note"), ("b", "budget"), ("r", "review"), ("u", "undo")
 
 
@@ -25,15 +28,15 @@ class MainScreen(SteeringScreen):
         Binding("1", "pane('directives')"),
         Binding("2", "pane('islands')"),
         Binding("3", "pane('diff')"),
-        Binding("z", "zoom"),
+        Binding("tab", "next_pane(1)"),
+        Binding("shift+tab", "next_pane(-1)"),
         Binding("space", "tick"),
-        Binding("asterisk", "champion"),
+        *keys.bindings(*keys.FIND),
         Binding("J", "scroll_diff(3)"),
         Binding("K", "scroll_diff(-3)"),
     ]
     AUTO_FOCUS = "#directives"
     CAN_FILTER = True
-    ALWAYS: ClassVar[Hints] = ("?", "help"), ("q", "detach")
 
     def __init__(self, view: SessionView) -> None:
         super().__init__(view)
@@ -74,11 +77,15 @@ class MainScreen(SteeringScreen):
             self._directives.refresh()
         super().acted(message)
 
+    def last_hints(self) -> Hints:
+        return ("?", "help"), ("q", "detach" if self.view.now.progress.state.is_live else "quit")
+
     def hints(self) -> Hints:
         pause = [("P", "pause")] if self.view.now.progress.state.is_live else []
         common = ("enter", "details"), ("p", "pin"), ("s", "seed")
         model = [("M", "model"), ("N", "summary")] if self.view.now.account.is_used else []
         return [
+            *self._taking_hints(),
             *self.steering_hints(),
             *model[:1],
             *common,
@@ -87,7 +94,15 @@ class MainScreen(SteeringScreen):
             *_STEERING,
             *pause,
             ("/", "filter"),
+            ("E", "explain"),
         ]
+
+    def _taking_hints(self) -> Hints:
+        """What a person has come for, once the search is over."""
+        now = self.view.now
+        if not (now.is_over and self.selected and self.selected.admitted):
+            return ()
+        return _FINISHED if now.done >= now.controls.candidates else _FINISHED[:-1]
 
     def reload(self) -> None:
         view = self.view
@@ -156,6 +171,12 @@ class MainScreen(SteeringScreen):
         self.set_focus(self.query_one(f"#{name}"))
         self._zoom(is_zoomed)
 
+    def action_next_pane(self, step: int) -> None:
+        """Textual's own passes over the panes that a zoom hides."""
+        pane = self.focused and self.focused.id
+        index = _PANES.index(pane) + step if pane in _PANES else 0
+        self.action_pane(_PANES[index % len(_PANES)])
+
     def action_zoom(self) -> None:
         self._zoom(not self.has_class("zoomed"))
 
@@ -177,6 +198,8 @@ class MainScreen(SteeringScreen):
     def action_champion(self) -> None:
         if champion := self.view.now.champion:
             self.go_to(champion.id)
+        else:
+            self.tell("there is no champion yet")
 
     def action_scroll_diff(self, step: int) -> None:
         self._diff.action_move(step)

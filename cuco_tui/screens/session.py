@@ -1,4 +1,4 @@
-"""What every screen of a session has: the header, the news, the filter and the keys."""
+"""What every screen of a session has: the header, the news, and the filter."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -9,7 +9,7 @@ from textual.widget import Widget
 
 from cuco_tui.keyboard import keys
 from cuco_tui.keyboard.typeahead import STEERING, QuietScreen
-from cuco_tui.state.view import BASES, Action, SessionView
+from cuco_tui.state.view import Action, SessionView
 from cuco_tui.text import one_line, plain
 from cuco_tui.widgets.footer import Hints, KeyBar, News
 from cuco_tui.widgets.header import Header
@@ -34,12 +34,10 @@ def complain(app: App[Any], error: CucoError) -> None:
 
 class SessionScreen(QuietScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        *keys.bindings(*keys.LOOK),
         Binding("slash", "filter"),
         Binding("escape", "back"),
     ]
     CAN_FILTER = False
-    ALWAYS: ClassVar[Hints] = ("?", "help"), ("esc", "back")
 
     def __init__(self, view: SessionView) -> None:
         super().__init__()
@@ -61,6 +59,10 @@ class SessionScreen(QuietScreen[None]):
 
     def hints(self) -> Hints:
         return ()
+
+    def last_hints(self) -> Hints:
+        """There is always room for these."""
+        return ("?", "help"), ("esc", "back")
 
     def compose(self) -> ComposeResult:
         yield self._header
@@ -85,7 +87,7 @@ class SessionScreen(QuietScreen[None]):
             self._keys.show((("enter", "keep the filter"), ("esc", "clear it")))
         else:
             filtered = [("esc", "clear the filter")] if self.query_text.strip() else []
-            self._keys.show([*filtered, *self.hints()], self.ALWAYS)
+            self._keys.show([*filtered, *self.hints()], self.last_hints())
 
     def on_descendant_focus(self) -> None:
         self.show_hints()
@@ -100,8 +102,8 @@ class SessionScreen(QuietScreen[None]):
 
     # Telling the person
 
-    def tell(self, message: str) -> None:
-        self._news.tell(message)
+    def tell(self, message: str, lasts: bool = False) -> None:
+        self._news.tell(message, lasts)
 
     def complain(self, error: CucoError) -> None:
         complain(self.app, error)
@@ -131,54 +133,6 @@ class SessionScreen(QuietScreen[None]):
             self.app.clear_notifications()
             self.tell(message)
 
-    # Looking
-
-    def action_page(self, name: str) -> None:
-        from cuco_tui.pages.base import open_page
-
-        self.app.clear_notifications()
-        self.attempt(lambda: open_page(self, name))
-
-    def action_next_base(self) -> None:
-        bases = BASES if self.view.marked else BASES[:-1]
-        self.view.base = bases[(bases.index(self.view.base) + 1) % len(bases)]
-        self._rebase()
-
-    def action_mark(self) -> None:
-        if self.selected and self.selected.has_code:
-            self.view.base, self.view.marked = "marked", self.selected.id
-            self._rebase()
-        else:
-            self.complain(InputError("there is no code here to mark", "Move to one that has run."))
-
-    def _rebase(self) -> None:
-        marked = f" #{self.view.marked}" * (self.view.base == "marked")
-        self.tell(f"diffs are against the {self.view.base}{marked}; d changes that")
-        self.view.on_change()
-
-    def action_copy(self) -> None:
-        self.attempt(lambda: self._copy(self.needs_one().id))
-
-    def _copy(self, number: int) -> None:
-        """Many terminals ignore a copy without saying so, hence the file."""
-        from cuco_tui.editor import export
-
-        self.app.copy_to_clipboard(self.view.store.source(number).encode(errors="replace").decode())
-        self.act(lambda store: f"copied, and saved as {export(store, number)}")
-
-    def action_write(self, command: str) -> None:
-        from cuco_tui.screens.writing import write
-
-        async def run() -> None:
-            try:
-                number, store = self.needs_one().id, self.view.store
-                self.tell(f"running cuco {command} {number}…")
-                self.acted(await write(command, number, store.setup.name, store.root))
-            except CucoError as error:
-                self.complain(error)
-
-        self.run_worker(run(), group="writing")
-
     # Filtering
 
     @property
@@ -189,16 +143,18 @@ class SessionScreen(QuietScreen[None]):
         from cuco_tui.widgets.fields import Typed
 
         if not self.query("#filter"):
-            box = Typed(hint="filter by words, or by id")
+            box = Typed(hint="filter by words")
             box.id = "filter"
             await self.mount(box, after=self._news)
         self.query_one(Typed).value = text
 
     async def action_filter(self) -> None:
-        if self.CAN_FILTER:
-            self._filtering_from = self.focused
-            await self.set_filter(self.query_text)
-            self.set_focus(self.query_one("#filter"))
+        if not self.CAN_FILTER:
+            self.tell("this page has no list to filter")
+            return
+        self._filtering_from = self.focused
+        await self.set_filter(self.query_text)
+        self.set_focus(self.query_one("#filter"))
 
     def on_input_changed(self, event: "Input.Changed") -> None:
         self.query_text = event.value

@@ -7,7 +7,7 @@ from textual.app import SuspendNotSupported
 from textual.binding import BindingType
 
 from cuco_tui.keyboard import keys
-from cuco_tui.screens.session import SessionScreen
+from cuco_tui.screens.looking import LookingScreen
 from cuco_tui.state.view import Action
 from cuco_tui.widgets.footer import Hints
 from engine.errors import CucoError, InputError
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # The modules that steer are imported on first use, to keep them off the way to the first paint.
 
 
-class SteeringScreen(SessionScreen):
+class SteeringScreen(LookingScreen):
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings(*keys.STEER, *keys.ENGINE)
 
     @property
@@ -35,8 +35,7 @@ class SteeringScreen(SessionScreen):
     def steering_hints(self) -> Hints:
         """The keys that matter most for the selected candidate, first."""
         each, now = self.selected, self.view.now
-        is_over = now.progress.state is State.FINISHED and not now.queue
-        first = [] if now.progress.state.is_live or is_over else [("R", "resume")]
+        first = [] if now.progress.state.is_live or now.is_over else [("R", "resume")]
         is_void = each and each.model and not each.has_code and each.stage not in UNSTARTED
         if each is None or each.stage is Status.WITHDRAWN or is_void:
             return first
@@ -46,6 +45,8 @@ class SteeringScreen(SessionScreen):
             return [*first, ("+", "promote"), ("x", "drop"), ("e", "edit")]
         if each.status is Status.UNCHECKED and not each.admitted:
             first.append(("a", "approve"))
+        if each.id == now.baseline.id:
+            return first
         return [*first, ("v", "veto" if each.veto is None else "lift veto")]
 
     def ask(self, dialog: Callable[[], "Dialog"]) -> None:

@@ -36,6 +36,7 @@ class Tally:
         self.boards: list[list[Candidate]] = []
         self.tried: list[Tried] = []
         self.queue: list[Candidate] = []
+        self.results: dict[int, tuple[float, float]] = {}  # of the ranked: (finished, score)
         self.counted = 0
         self.revision = 0  # goes up when any of them changes
         self._groups: dict[Group, dict[int, Candidate]] = {}
@@ -54,6 +55,10 @@ class Tally:
         pending = {each.id for each in self.queue} | {new.id for _, new in changed}
         self.queue = standings.queue(self.by_id[number] for number in pending)
         self._regroup(changed)
+        for _, new in changed:
+            self.results.pop(new.id, None)
+            if new.score and new.finished and new.measurement:
+                self.results[new.id] = new.finished, new.measurement.score
         founder = standings.founder(candidates).id
         if len(changed) > _MOST_MOVED or (founder, islands) != (self._founder, len(self.boards)):
             boards = standings.islands(candidates, islands, founded)

@@ -11,7 +11,7 @@ from engine.errors import as_cuco_errors
 from engine.session import standings
 from engine.session.calls import CallState
 from engine.session.liveness import has_engine, live_progress
-from engine.session.records import Candidate, Event, Origin, Status
+from engine.session.records import Candidate, Event, Origin, State, Status
 from engine.session.restore import workload_of
 from engine.session.store import Store
 from engine.workload.stages import Schedule
@@ -38,7 +38,7 @@ class Snapshot:
         self.in_flight = frozenset(sent if self.progress.state.is_live else ())
         tally.update(self.candidates, self.controls.islands, self.setup.config.search.islands)
         self.by_id, self.queue, self.boards = tally.by_id, tally.queue, tally.boards
-        self.tried = tally.tried
+        self.tried, self.results = tally.tried, tally.results
         self.awaiting = [each for each in self.queue if each.stage is Status.AWAITING]
         self.done = tally.counted - sum(each.is_counted for each in self.queue)
         # All that the lists and pages show depends on this; the header has more.
@@ -51,6 +51,10 @@ class Snapshot:
         seed = self.candidates[0]
         zero = standings.baseline(self.candidates, Origin.FAST_PATH)
         return zero if zero and zero.measurement and not seed.measurement else seed
+
+    @property
+    def is_over(self) -> bool:
+        return self.progress.state is State.FINISHED and not self.queue
 
     @property
     def is_held_up(self) -> bool:

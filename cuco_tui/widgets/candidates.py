@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from cuco_tui.state.view import SessionView, Snapshot
-from cuco_tui.widgets.cells import matcher
+from cuco_tui.widgets.matching import matcher
 from cuco_tui.widgets.rows import Rows
 from engine.session.records import Candidate
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 
 from rich.text import Text
@@ -58,9 +58,13 @@ def is_being_written(candidate: Candidate, now: Snapshot) -> bool:
     return candidate.is_draft and candidate.id in now.in_flight
 
 
-def _status(candidate: Candidate, now: Snapshot) -> Status:
+def is_running(candidate: Candidate, now: Snapshot) -> bool:
     """A dead engine is running nothing."""
-    is_left = candidate.status is Status.RUNNING and not now.progress.state.is_live
+    return candidate.status is Status.RUNNING and now.progress.state.is_live
+
+
+def _status(candidate: Candidate, now: Snapshot) -> Status:
+    is_left = candidate.status is Status.RUNNING and not is_running(candidate, now)
     return Status.QUEUED if is_left else candidate.status
 
 
@@ -98,6 +102,14 @@ def _words(
             if width < max(limit, len(" ".join(words) + unusual)):
                 words = [short.get(each, each) for each in words]
     return words[0], "".join(f" {each}" for each in words[1:]), unusual
+
+
+def short_forms(word: str) -> list[str]:
+    """What a narrow row may write in its place."""
+    forms = [word]
+    for short in _SHORT.values():
+        forms += [short[forms[-1]]] if forms[-1] in short else []
+    return forms[1:]
 
 
 def ms(candidate: Candidate) -> str:
@@ -154,25 +166,3 @@ def first_that_fits(width: int, options: Iterable[Text]) -> Text:
         if text.cell_len <= width:
             break
     return text
-
-
-def matcher(query: str) -> Callable[[Candidate], bool]:
-    """Every word must be in its directive, status, origin or making. A number is an id."""
-    words = query.lower().split()
-    ids = {int(word.lstrip("#")) for word in words if _is_id(word)}
-    words = [word for word in words if not _is_id(word)]
-
-    @lru_cache(None)
-    def has_words(directive: Directive | None, *rest: str) -> bool:
-        text = f"{directive} {directive and directive.summary()} {' '.join(rest)}".lower()
-        return all(word in text for word in words)
-
-    def keeps(each: Candidate) -> bool:
-        making = (each.model, each.operator or "", describe.outcome(each)) if each.model else ()
-        return has_words(each.directive, each.status, each.origin, *making)
-
-    return lambda each: (not ids or each.id in ids) and keeps(each)
-
-
-def _is_id(word: str) -> bool:
-    return word.lstrip("#").isdecimal() and len(word) < 12

@@ -61,7 +61,7 @@ class DirectiveTable(CandidateRows):
         figures = label.rjust(11) + (" speed-up" if self._has_speed_ups(width) else "")
         columns = " ".join(name.ljust(room) for name, room in cells.COLUMNS.items())
         left = f"  {'id':>{self.id_width}} {f'island {columns}' if width >= _WIDE else 'directive'}"
-        right = f"{figures} {'n':>{self._count_width}}{' pin' * self._has_rules}"
+        right = f"{figures} {'n':>{self.id_width}}{' pin' * self._has_rules}"
         return Text(left + right.rjust(width - len(left)), theme.MUTED)
 
     def _has_speed_ups(self, width: int) -> bool:
@@ -82,14 +82,10 @@ class DirectiveTable(CandidateRows):
         right.pad_left(10 - len(right))
         if self._has_speed_ups(width):
             right += Text("   ") + cells.speed_up(each, now)
-        right.append(f" {row.figure or '':>{self._count_width}}", theme.MUTED)
+        right.append(f" {row.figure or '':>{self.id_width}}", theme.MUTED)
         right += Text(" ") + self._pin_state(each) if self._has_rules else Text()
         room = width - len(left) - len(right)
         return Text.assemble(left, cells.name(each, room, in_columns=width >= _WIDE), right)
-
-    @property
-    def _count_width(self) -> int:
-        return self.id_width
 
     @property
     def _has_rules(self) -> bool:
@@ -111,7 +107,9 @@ class DirectiveTable(CandidateRows):
     def _label(self, tried: int) -> None:
         waiting = len(self.now.awaiting)
         ran = f"directive{'s' * (tried != 1)} run"
-        counts = {"to approve": waiting, "next": len(self.now.queue) - waiting, ran: tried}
+        running = sum(cells.is_running(each, self.now) for each in self.now.queue)
+        upcoming = len(self.now.queue) - waiting - running
+        counts = {"to approve": waiting, "next": upcoming, ran: tried}
         rules = (each for each in self.now.controls.rules if each.island is None)
         title = Text.assemble("1 Directives", *map(cells.rule, rules))
         subtitle = ", ".join(f"{n} {word}" for word, n in counts.items() if n)

@@ -25,7 +25,7 @@ _URGENT = ("failure", "warning")
 class News(Widget):
     """The latest event. What a person has just been told stays for a while first."""
 
-    _SECONDS = 5
+    _SECONDS, _LASTING_SECONDS = 5, 60
     _event: Event | None = None
     _message: str | None = None
     _timer: Timer | None = None
@@ -37,9 +37,11 @@ class News(Widget):
         elif is_new:
             self.refresh()
 
-    def tell(self, message: str) -> None:
+    def tell(self, message: str, lasts: bool = False) -> None:
+        """It lasts if it is about slow work, which a person may have looked away from."""
         self._forget()
-        self._message, self._timer = message, self.set_timer(self._SECONDS, self._forget)
+        seconds = self._LASTING_SECONDS if lasts else self._SECONDS
+        self._message, self._timer = message, self.set_timer(seconds, self._forget)
 
     def _forget(self) -> None:
         if self._timer:

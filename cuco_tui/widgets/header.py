@@ -23,6 +23,7 @@ _STATES = {
     State.FINISHED: ("✓", theme.GREEN),
 }
 _GAP = "  "
+_LIVE_STATE = 46  # columns that a live engine's state keeps, so that the rest stays still
 _MOST_WRAPPED = 3  # lines, of a cause or a remedy
 
 
@@ -36,9 +37,11 @@ class Header(Widget):
 
     def render(self) -> Text:
         now, width = self._view.now, self.size.width
-        state, result = _state(now), _result(now, width >= 100)
+        state = _state(now, "" if _is_cut(now, width) else _doing(now))
+        result = _result(now, is_wide=width >= 100)
+        keep = _LIVE_STATE if now.progress.state.is_live else len(state)
         lines = [
-            _spread(state, _budgets(now), width, keep=min(len(state), 42)),
+            _spread(state, _budgets(now), width, keep, _seconds(now)),
             _spread(result, _targets(now), width, keep=len(result)),
         ]
         return Text("\n", no_wrap=True).join([*lines, *self._notice(width)])
@@ -53,7 +56,7 @@ class Header(Widget):
 
     def _notice(self, width: int) -> list[Text]:
         lines: list[Text] = []
-        for text in _troubles(self._view.now) if width > 2 else ():
+        for text in _troubles(self._view.now, width) if width > 2 else ():
             for line in (wrapped := text.wrap(self.app.console, width - 2))[:_MOST_WRAPPED]:
                 lines.append(Text.assemble(("  " if lines else "! ", theme.BEST), line))
             if len(wrapped) > _MOST_WRAPPED:
@@ -67,13 +70,15 @@ class Header(Widget):
             self.catch_up()
 
 
-def _troubles(now: Snapshot) -> Iterator[Text]:
+def _troubles(now: Snapshot, width: int) -> Iterator[Text]:
     if cause := now.controls.halt_cause:
         yield _sentence(cause, theme.YELLOW)
         if remedy := now.controls.halt_remedy:
             yield _sentence(keys.in_keys(remedy), theme.TEXT)
     elif now.progress.state.is_live and (trouble := now.account.trouble()):
         yield _sentence(trouble, theme.ORANGE)
+    elif _is_cut(now, width):
+        yield _sentence(keys.in_keys(_doing(now)), theme.YELLOW)
 
 
 def _sentence(text: str, style: str) -> Text:
@@ -85,46 +90,68 @@ def _sentence(text: str, style: str) -> Text:
     )
 
 
-def _spread(left: Text, rights: Iterator[Text], width: int, keep: int) -> Text:
+def _spread(left: Text, rights: Iterator[Text], width: int, keep: int, tail: str = "") -> Text:
+    """The fullest of `rights` that leaves `keep` columns. `tail` follows `left`, and is not cut."""
     right = cells.first_that_fits(width - keep - len(_GAP), rights)
-    return Text.assemble(cells.fit(left, width - len(right) - len(_GAP)), _GAP, right)
+    room = width - len(right) - len(_GAP)
+    left.truncate(max(1, room - len(tail)), overflow="ellipsis")
+    return Text.assemble(cells.fit(left + tail, room), _GAP, right)
 
 
-def _state(now: Snapshot) -> Text:
+def _seconds(now: Snapshot) -> str:
+    """Of the work in hand. They are the sign that the engine is alive."""
+    since = now.progress.activity_since
+    is_at_work = now.progress.state is State.RUNNING and not now.controls.halt
+    return f", {max(0, time.time() - since):.0f} s" if is_at_work and since else ""
+
+
+def _state(now: Snapshot, doing: str) -> Text:
     progress = now.progress
-    mark, colour = _STATES[progress.state]
-    word, doing = str(progress.state), progress.reason or progress.activity or ""
-    if progress.has_died:
-        mark, colour, word, doing = "✗", theme.RED, "dead", "R resumes; nothing is lost"
-    elif progress.state is State.WAITING:
-        doing = f"{len(now.awaiting)} to approve or reject"
-    elif progress.state is State.FINISHED and now.queue:
-        doing = f"R resumes, to run {len(now.queue)} more"
-    elif doing == HALTED or (now.controls.halt_cause and not progress.state.is_live):
-        doing = "R resumes"
-    elif progress.state is State.RUNNING and now.controls.halt:
-        doing = "pausing" if now.controls.halt is State.PAUSED else "stopping"
-    elif progress.state is State.RUNNING and progress.activity_since:
-        doing += f", {max(0, time.time() - progress.activity_since):.0f} s"
+    mark, colour = ("✗", theme.RED) if progress.has_died else _STATES[progress.state]
+    word = "dead" if progress.has_died else progress.state
     name = one_line(now.setup.name, theme.HEADING)
     name.truncate(20, overflow="ellipsis")
     return Text.assemble(name, _GAP, (f"{mark} {word}", f"bold {colour}"), " ", one_line(doing))
 
 
+def _doing(now: Snapshot) -> str:
+    progress = now.progress
+    doing = progress.reason or progress.activity or ""
+    if progress.has_died:
+        return "R resumes; nothing is lost"
+    if progress.state is State.WAITING:
+        return f"{len(now.awaiting)} to approve or reject"
+    if progress.state is State.FINISHED and now.queue:
+        return f"R resumes, to run {len(now.queue)} more"
+    if doing == HALTED or (now.controls.halt_cause and not progress.state.is_live):
+        return "R resumes"
+    if progress.state is State.RUNNING and now.controls.halt:
+        return "pausing" if now.controls.halt is State.PAUSED else "stopping"
+    return doing
+
+
+def _is_cut(now: Snapshot, width: int) -> bool:
+    """Whether the reason for the engine's end needs lines of its own."""
+    if now.progress.state.is_live or _doing(now) != now.progress.reason:
+        return False
+    *_, shortest = _budgets(now)
+    return len(_state(now, _doing(now))) + len(_GAP) + len(shortest) > width
+
+
 def _budgets(now: Snapshot) -> Iterator[Text]:
-    """From the fullest wording to the shortest."""
+    """From the fullest wording to the shortest. With no model, there is no word of money."""
     done, budget, mode = now.done, now.controls.candidates, now.controls.review
     account = now.account
-    style = "" if account.is_used else theme.MUTED
     review = Text.assemble(("review ", theme.MUTED), str(mode), _GAP)
     tried = cells.bar(done / budget, 20, theme.BLUE) + f" {done} of {budget} tried{_GAP}"
-    spent = Text.assemble((account.brief(), style))
-    short = Text.assemble(f"{done}/{budget}{_GAP}", (account.brief("/", ""), style))
+    spent = Text(account.brief()) if account.is_used else Text("no model", theme.MUTED)
+    short = Text(f"{done}/{budget}" + f"{_GAP}{account.brief('/', '')}" * account.is_used)
     bar = cells.bar(done / budget, 8, theme.BLUE) + " "
     if account.models:
         yield Text.assemble(review, tried, one_line(account.models, theme.MUTED), _GAP, spent)
     yield review + tried + spent
-    yield review + bar + short
+    if mode is not Review.NONE:
+        yield review + bar + short
     yield (bar if mode is Review.NONE else review) + short
     yield short
 

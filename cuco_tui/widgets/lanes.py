@@ -1,5 +1,6 @@
 """Draws when each rank computes and when it sends."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from rich.text import Text
@@ -45,9 +46,10 @@ def axis(ms: float, width: int) -> Text:
 
 
 def _lane(spans: Spans, end: float, step: float, columns: int, look: tuple[str, str, str]) -> Text:
-    signs = ""
+    signs, stops = "", [stop for _, stop in spans]
     for at in (column * step for column in range(columns) if column * step < end):
-        share = covered(spans, at, at + step) / step
+        near = spans[bisect_left(stops, at) : bisect_left(stops, at + step) + 1]
+        share = covered(near, at, at + step) / step
         signs += look[0] if share >= 0.5 else look[1] if share > 0.02 else "·"
     line = Text.assemble((signs, look[2]))
     line.highlight_regex("·+", theme.FAINT)

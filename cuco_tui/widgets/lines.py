@@ -7,7 +7,7 @@ from rich.console import RenderableType
 from rich.style import Style
 from rich.text import Text
 from textual.binding import Binding, BindingType
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -24,6 +24,7 @@ class Lines(ScrollView, can_focus=True):
         Binding("G,end", f"move({10**9})"),
     ]
     _end = 0  # how far it could scroll when it last grew
+    _base = Style()
 
     @property
     def columns(self) -> int:
@@ -54,6 +55,10 @@ class Lines(ScrollView, can_focus=True):
             self.vertical_scrollbar.window_virtual_size = length
         self.scroll_y = self.scroll_target_y = min(self.scroll_y, self.max_scroll_y)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._base = self.rich_style  # it is worked out from every ancestor, so not for each line
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         index = y + round(self.scroll_y)
         return self.strip(self.draw(index) if index < self.virtual_size.height else Text())
@@ -63,7 +68,7 @@ class Lines(ScrollView, can_focus=True):
         strip = Strip(text.render(self.app.console), width)
         if text.style and not text.spans:  # Rich leaves it out of a text with no spans
             strip = strip.apply_style(self.app.console.get_style(text.style))
-        return strip.apply_style(self.rich_style + Style.parse(background or "none"))
+        return strip.apply_style(self._base + Style.parse(background or "none"))
 
     def action_move(self, step: int) -> None:
         self.scroll_to(y=self.scroll_y + step, animate=False, immediate=True)

@@ -29,6 +29,7 @@ class Rows(Lines, Generic[R]):
         super().__init__(id=id)
         self.rows: Sequence[R] = ()
         self.cursor = 0
+        self._held: Hashable | None = None  # the key of the cursor's row
         self._looks: object = None  # of the rows in sight, when they were last shown
         self._drawn: LRUCache[Hashable, Strip] = LRUCache(256)
 
@@ -51,14 +52,19 @@ class Rows(Lines, Generic[R]):
         is_on_one = self.cursor < len(self.rows) and self.key_of(self.rows[self.cursor]) is not None
         return self.rows[self.cursor] if is_on_one else None
 
+    def index_of(self, key: Hashable) -> int | None:
+        every = range(len(self.rows))
+        likeliest = chain(every[self.cursor : self.cursor + 1], every)
+        return next((index for index in likeliest if self.key_of(self.rows[index]) == key), None)
+
     def show(self, rows: Sequence[R]) -> None:
-        key = None if self.current is None else self.key_of(self.current)
+        if self.current is not None:  # it is kept while a filter leaves no rows
+            self._held = self.key_of(self.current)
         was_in_sight = 0 <= self.cursor - self.scroll_y < self._room
         self.rows = rows
         self.set_length(len(rows) + self.HAS_HEADING)
-        likeliest = chain(range(len(rows))[self.cursor : self.cursor + 1], range(len(rows)))
-        found = (index for index in likeliest if self.key_of(rows[index]) == key)
-        self.place(self.cursor if key is None else next(found, self.cursor), reveal=was_in_sight)
+        found = None if self._held is None else self.index_of(self._held)
+        self.place(self.cursor if found is None else found, reveal=was_in_sight)
         top = round(self.scroll_y)
         in_sight = range(top, min(top + self._room, len(rows)))
         if (looks := (top, [self.looks(rows[index]) for index in in_sight])) != self._looks:

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from cuco_tui.pages.chart import best_so_far, search_time
+from cuco_tui.pages.chart import search_seconds
 from cuco_tui.widgets import code
 from tests.conftest import ROOT, git
 
@@ -140,10 +140,8 @@ async def test_the_chart_leaves_out_pauses(session, attached):
     async with attached() as person:
         await person.press("c")
         await person.sees("Speed-up over time, made up", "the limit, 3.33x", "━━━")
-        clock = search_time(person.app.view.now, [(paused, resumed)])
     assert paused < resumed
-    assert clock(resumed + 1) == pytest.approx(clock(paused) + 1, abs=1e-4)
-    assert best_so_far([(1, 2), (2, 1), (3, 5)], [0, 1, 2, 3]) == [(1, 2), (2, 2), (3, 5)]
+    assert search_seconds([101, 103, 121, 152], 100, [(105, 120), (122, 150)]) == [1, 3, 6, 9]
 
 
 async def test_the_timeline_of_a_measured_session_is_modelled_and_says_so(

@@ -273,9 +273,8 @@ async def test_a_note_and_the_budget(session, attached):
         await person.press("b")
         await person.answer("many")
         await person.sees("candidates cannot be 'many'")
-        await person.press("ctrl+u", "6", "down")
-        await person.answer("2.5")
-        await person.sees("of 6 tried", "of $2.50 spent")
+        await person.press("ctrl+u", "6", "enter")
+        await person.sees("of 6 tried  no model")
     assert len(session.finish()) == 6
     assert [e.text for e in session.read(lambda s: s.journal.notes())] == ["keep tiles at 128"]
 

@@ -7,7 +7,7 @@ from tests import table_engine
 
 @pytest.fixture(autouse=True)
 def finished(session, monkeypatch):
-    monkeypatch.setattr("cuco_tui.pages.errands.COMMAND", (*table_engine.COMMAND, "cuco"))
+    monkeypatch.setattr("cuco_tui.screens.background.COMMAND", (*table_engine.COMMAND, "cuco"))
     session.start(
         "--pin", "backend=gin", "--pin", "completion=signal", candidates=3, manner="--headless"
     )

@@ -1,0 +1,68 @@
+"""Work that must neither slow the keys nor hold up the exit."""
+
+import asyncio
+import atexit
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import TypeVar
+
+from cuco_tui.relayed import relayed
+from engine.errors import as_cuco_errors
+from engine.session.store import Store
+
+T = TypeVar("T")
+
+# -P, because the repository may have packages of the same names.
+COMMAND: tuple[str, ...] = (sys.executable, "-P", "-c", "from cuco_tui.cli import main; main()")
+
+
+async def on_a_thread(work: Callable[[], T]) -> T:
+    """Python would wait for a worker's thread before it exits, but not for this one."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            with as_cuco_errors():
+                future.set_result(work())
+        except Exception as error:  # noqa: BLE001 (it is raised again for whoever awaits it)
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+async def cuco(store: Store, words: Sequence[str], hear: Callable[[str], object] = str) -> str:
+    """Runs a command on the session, and returns its output or raises its error. `hear` gets each
+    line of its progress, on another thread."""
+    session = "--session", store.setup.name
+    return await on_a_thread(lambda: _run([*words, *session], store.root, hear))
+
+
+def _run(words: list[str], root: Path, hear: Callable[[str], object]) -> str:
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        process = subprocess.Popen(
+            [*COMMAND, *words],
+            cwd=root,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.PIPE,
+            errors="replace",
+            start_new_session=True,
+        )
+        atexit.register(process.terminate)
+        with process:
+            progress = ""
+            for line in process.stderr or ():
+                progress += line
+                hear(line.strip())
+        atexit.unregister(process.terminate)
+        if process.returncode:
+            raise relayed(process.returncode, progress, f"Run `cuco {' '.join(words)}` to see why.")
+        output.seek(0)
+        return output.read().strip()
