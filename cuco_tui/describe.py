@@ -10,14 +10,13 @@ from rich.text import Text
 from cuco_tui import calls
 from cuco_tui.account import cost
 from cuco_tui.text import plain
-from engine.evaluate.results import Finding, Measurement, MeasurementKey
+from engine.evaluate.results import BLIND, Finding, Measurement, MeasurementKey
 from engine.propose.knobs import describe_tuning
 from engine.resources import bundled
 from engine.session.calls import Call
 from engine.session.records import SEED_ID, Candidate, Event, Operator, Origin, Status
 from engine.session.restore import workload_of
 from engine.session.store import Store
-from engine.standalone.judged import BLIND
 from engine.workload.shapes import shape_text
 from engine.workload.spec import Shape
 

@@ -14,10 +14,10 @@ from cuco_tui.account import Account
 from cuco_tui.cli.output import console
 from cuco_tui.text import plain
 from engine.errors import CucoError
+from engine.evaluate.results import BLIND
 from engine.session.bench import Observer
 from engine.session.records import Candidate
 from engine.session.store import Store
-from engine.standalone.judged import BLIND
 
 _POLL_SECONDS = 0.2
 

@@ -9,6 +9,8 @@ from engine.clock.lanes import Lanes
 
 _VAST = 1e150  # a ratio of two such is still finite
 
+BLIND = "blind"  # the kind of finding that says that a program's own check cannot fail
+
 
 @dataclass(frozen=True)
 class Finding:

@@ -1,11 +1,10 @@
 """A candidate's result in a few lines, for whatever carries it away from the session."""
 
-from engine.evaluate.results import MeasurementKey, Timing
+from engine.evaluate.results import BLIND, MeasurementKey, Timing
 from engine.propose.knobs import describe_tuning
 from engine.session import standings
 from engine.session.records import SEED_ID, Candidate, Origin, Status
 from engine.session.store import Store
-from engine.standalone.judged import BLIND
 from engine.workload.shapes import shape_text
 
 _CAUTIONS = {

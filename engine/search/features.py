@@ -61,14 +61,11 @@ class Features:
         self._knob_columns = {name: column for column, name in enumerate(names)}
         self._family_columns = {name: column for column, name in enumerate(families, len(names))}
         rest = [*(f"knob {name}" for name in names), *["family"] * len(families), "unseen"]
-        self.dimensions = [*_DIRECTIVE_COLUMNS, *rest]
+        self.dimensions = *_DIRECTIVE_COLUMNS, *rest
+        self._rows: dict[Option, Matrix] = {}
 
     def of(self, options: Sequence[Option]) -> Matrix:
-        rows, own = np.zeros((len(options), len(self.dimensions))), len(_DIRECTIVE_COLUMNS)
-        if options:
-            rows[:, :own] = [directive_row(each.directive) for each in options]
-            rows[:, own:] = [self._rest(each) for each in options]
-        return rows
+        return np.array(list(map(self._row, options))).reshape(len(options), len(self.dimensions))
 
     def like(self, option: Option, directives: Matrix) -> Matrix:
         """Of the option with each of these rows in place of its directive's. They are many, and
@@ -77,6 +74,12 @@ class Features:
         rows[:, : len(_DIRECTIVE_COLUMNS)] = directives
         rows[:, len(_DIRECTIVE_COLUMNS) :] = self._rest(option)
         return rows
+
+    def _row(self, option: Option) -> Matrix:
+        if (row := self._rows.get(option)) is None:
+            row = np.concatenate([directive_row(option.directive), self._rest(option)])
+            self._rows[option] = row
+        return row
 
     def _rest(self, option: Option) -> list[float]:
         row = [0.0] * (len(self.dimensions) - len(_DIRECTIVE_COLUMNS))

@@ -13,7 +13,7 @@ from engine.propose.knobs import Knob, Tuning, tuning
 from engine.search.features import Knobs, Matrix, steps
 from engine.search.population import Option, Population
 from engine.search.region import Region, oddity
-from engine.search.surrogate import Surrogate
+from engine.search.surrogate import surrogates
 from engine.space.directive import Directive
 
 _REACH = 2
@@ -66,7 +66,7 @@ class Chooser:
         self._population, self._knobs, self._rng, self._boldness = population, knobs, rng, boldness
         # Trust is only ever tested where the search goes, so every other turn allows for less.
         doubts_clock = population.turn % 2 == 1
-        self._surrogate = Surrogate(population, knobs, doubts_clock)
+        self._scout, self._surrogate = surrogates(population, knobs, doubts_clock)
         tests_clock = bool(population.modelled_ms) and len(population.scores) < _OPENING_SCORES
         self._oddity_cost = -math.log(_KEPT_PER_ODDITY) * tests_clock
 
@@ -78,9 +78,8 @@ class Chooser:
         if is_new and favourite.directive in region:
             return favourite  # the clock's choice deserves a try just as it was modelled
         apart = np.min([region.distances(each.directive) for each in anchors], axis=0)
-        plain = Option(parent.directive, (), family)
-        points = self._surrogate.features.like(plain, region.rows)
-        worth = self._worth(points) - region.oddities * self._oddity_cost
+        promise = self._scout.promise_of(region, family, self._boldness)
+        worth = self._worth(promise) - region.oddities * self._oddity_cost
         order = np.lexsort((-worth, stays_near * (apart > _REACH)))
         ranked = list(map(region.directives.__getitem__, order.tolist()))
         own = [each.directive for each in anchors if each.directive in region]
@@ -95,7 +94,8 @@ class Chooser:
         )
         moved = np.array([sum(map(abs, steps(each, self._knobs).values())) for each in options])
         odd = np.array([oddity(each.directive) for each in options])
-        worth = self._worth(self._surrogate.features.of(options)) - odd * self._oddity_cost
+        promise = self._surrogate.promise(self._surrogate.features.of(options), self._boldness)
+        worth = self._worth(promise) - odd * self._oddity_cost
         return options[int((worth + moved * math.log(_KEPT_PER_STEP)).argmax())]
 
     def _favourite(self, parent: Option) -> Option:
@@ -103,9 +103,8 @@ class Chooser:
         known = self._surrogate.known
         return known[self._surrogate.expected.argmax()] if known else parent
 
-    def _worth(self, points: Matrix) -> Matrix:
-        jitter = np.random.default_rng(self._rng.getrandbits(64)).normal(0, _JITTER, len(points))
-        promise = self._surrogate.promise(points, self._boldness)
+    def _worth(self, promise: Matrix) -> Matrix:
+        jitter = np.random.default_rng(self._rng.getrandbits(64)).normal(0, _JITTER, len(promise))
         return np.asarray(np.log(promise) + jitter)
 
     def _settings(self, family: str, directive: Directive, anchors: list[Option]) -> list[Option]:

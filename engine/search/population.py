@@ -41,6 +41,7 @@ class Population:
     islands: Sequence[Sequence[Member]]  # each best first
     tried: Set[Option] = field(default_factory=set)
     scores: dict[Option, float | None] = field(default_factory=dict)  # None is a failure
+    left_out: int = 0  # results that `scores` lacks, since the surrogate would not use them
     pending: list[Option] = field(default_factory=list)
     children: Counter[int] = field(default_factory=Counter)  # by the rules
     by_models: int = 0

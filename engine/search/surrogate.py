@@ -1,7 +1,9 @@
 """Predicts an option's score from those measured so far, and from the virtual clock's times."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +11,10 @@ from numpy.typing import NDArray
 
 from engine.search.features import Features, Knobs, Matrix, is_major, relevance
 from engine.search.population import Option, Population
+from engine.search.region import Region
 
 _Mask = NDArray[np.bool]
+_Scored = tuple[Option, float | None]
 
 # All amounts are logarithms of a score, so 0.01 is 1%.
 _SPREAD = 0.15  # between unrelated options
@@ -22,6 +26,7 @@ _FINE_IN_ERROR = 2.0  # the clock sees little of minor dimensions and knobs
 _RAISED, _COST_OF_RAISING = 5.0, 2.0  # a dimension's relevance; the evidence for it, in nats
 _LEAST_GAIN_IN_DOUBT = 0.01
 MOST_KNOWN = 100
+_LONG_SEARCH, _NEWS_AT_ONCE = 48, 16  # in results
 _AMPLE = 1e12  # above any sum of whitened squares
 _LEAST_HALF = 16
 
@@ -44,26 +49,37 @@ class Surrogate:
     what the clock says of similar options. How far to trust the clock, and which minor dimensions
     matter after all, are chosen by the likelihood of the measurements."""
 
-    def __init__(self, population: Population, knobs: Knobs, doubts_clock: bool = False) -> None:
-        modelled, scores = population.modelled_ms, _most_telling(population.scores)
+    def __init__(
+        self,
+        population: Population,
+        knobs: Knobs,
+        doubts_clock: bool = False,
+        earlier: "Surrogate | None" = None,
+    ) -> None:
+        """It takes over an earlier one's features and belief, which cost the most to find."""
+        modelled, scores = population.modelled_ms, population.scores
         self.known = [*modelled, *scores, *population.pending]
-        self.features = Features(self.known, knobs)
+        self.features: Features = earlier.features if earlier else Features(self.known, knobs)
         self._points = self.features.of(self.known)
         self._is_real = np.arange(len(self.known)) >= len(modelled)
         clock, real = _losses([1 / ms for ms in modelled.values()]), _losses(list(scores.values()))
         self._values, noise = np.hstack([clock, real])
         self._noise = np.append(noise, [_NOISE] * len(population.pending))
-        with_clock = _WITH_CLOCK[1:] if doubts_clock else _WITH_CLOCK
-        self._usual = np.array([relevance(name) for name in self.features.dimensions])
-        self._is_minor = np.array([not is_major(name) for name in self.features.dimensions])
         self._centred = _centred(self._values, self._is_real[: len(self._values)])
-        self._belief = self._likeliest(with_clock if modelled else _WITHOUT_CLOCK)
+        beliefs = (_WITH_CLOCK[1:] if doubts_clock else _WITH_CLOCK) if modelled else _WITHOUT_CLOCK
+        self._belief: _Belief = earlier._belief if earlier else self._likeliest(beliefs)
+        self._fit()
+        self._promises: dict[tuple[Region, str, float], Matrix] = {}
+
+    def _fit(self) -> None:
         # Those that are pending lower the doubt around them, which spreads a batch.
-        lower = np.linalg.cholesky(self._within(self._belief, len(self.known)))
-        self._whitener = _inverse(lower)
-        seen = self._whitener[: len(self._values), : len(self._values)]
+        within, count = self._within(self._belief, len(self.known)), len(self._values)
+        self._whitener = _inverse(np.linalg.cholesky(within))
+        seen = self._whitener[:count, :count]
         self._weights = seen.T @ (seen @ self._centred)
-        self.expected = self._across(self._points)[:, : len(self._weights)] @ self._weights
+        is_plain = self._is_real.all()
+        across = within - np.diag(self._noise**2) if is_plain else self._across(self._points)
+        self.expected = across[:, :count] @ self._weights
         self._best = self.expected[self._is_real].max() if self._is_real.any() else 0
 
     def predict(self, points: Matrix) -> tuple[Matrix, Matrix]:
@@ -84,6 +100,13 @@ class Surrogate:
             boldness, gain = 1, gain - _LEAST_GAIN_IN_DOUBT
         scale = 0.58 * boldness * deviation  # this logistic then matches the normal at its centre
         return np.asarray(scale * np.logaddexp(0, np.maximum(gain / scale, -500)))
+
+    def promise_of(self, region: Region, family: str, boldness: float) -> Matrix:
+        """Of each of its directives, with the knobs at their defaults."""
+        if (key := (region, family, boldness)) not in self._promises:
+            points = self.features.like(Option(region.directives[0], (), family), region.rows)
+            self._promises[key] = self.promise(points, boldness)
+        return self._promises[key]
 
     def _likeliest(self, beliefs: Sequence[_Belief]) -> _Belief:
         cost, best = min((self._surprise(each), each) for each in beliefs)
@@ -116,9 +139,8 @@ class Surrogate:
 
     def _covariance(self, belief: _Belief, points: Matrix, is_real: _Mask, count: int) -> Matrix:
         """With the first `count` known ones."""
-        known, known_is_real, usual = self._points[:count], self._is_real[:count], self._usual
-        raised = [_RAISED if name in belief.raised else 1 for name in self.features.dimensions]
-        scales = usual * np.where(self._is_minor, _FINE_IN_ERROR**belief.trust, 1) * raised
+        known, known_is_real = self._points[:count], self._is_real[:count]
+        usual, scales = _scales(self.features.dimensions, belief)
         covariance = _likeness(points, known, scales)
         covariance *= belief.error**2
         covariance += _SPREAD**2  # for the baseline, which the two kinds of score do not share
@@ -127,6 +149,45 @@ class Surrogate:
             shares = (1 + (belief.trust - 1) * each for each in (is_real, known_is_real))
             covariance += _SPREAD**2 * _likeness(points, known, usual) * np.outer(*shares)
         return covariance
+
+
+def surrogates(
+    population: Population, knobs: Knobs, doubts_clock: bool
+) -> tuple[Surrogate, Surrogate]:
+    """One to make a shortlist and one to choose from it. In a long search the first lacks the
+    latest few scores, and so serves for many proposals."""
+    if (count := len(population.scores) + population.left_out) < _LONG_SEARCH:
+        return (only := Surrogate(population, knobs, doubts_clock)), only
+    scores, modelled = list(population.scores.items()), tuple(population.modelled_ms.items())
+    cut = max(0, len(scores) - news_among(count))
+    settled = _most_telling(scores[:cut])
+    scout = _settled(modelled, settled, knobs, doubts_clock and bool(modelled))
+    told = replace(population, scores=dict([*settled, *scores[cut:]]))
+    return scout, Surrogate(told, knobs, earlier=scout)
+
+
+def news_among(results: int) -> int:
+    """How many of the latest a long search's shortlist has yet to learn from."""
+    return results % _NEWS_AT_ONCE
+
+
+@lru_cache(2)
+def _settled(
+    modelled: tuple[tuple[Option, float], ...],
+    scores: tuple[_Scored, ...],
+    knobs: Knobs,
+    doubts_clock: bool,
+) -> Surrogate:
+    known = Population([], scores=dict(scores), modelled_ms=dict(modelled))
+    return Surrogate(known, knobs, doubts_clock)
+
+
+@lru_cache(64)
+def _scales(dimensions: tuple[str, ...], belief: _Belief) -> tuple[Matrix, Matrix]:
+    """Of what the clock would say, and of its error."""
+    usual = np.array([relevance(name) for name in dimensions])
+    fine = [1 if is_major(name) else _FINE_IN_ERROR**belief.trust for name in dimensions]
+    return usual, usual * fine * [_RAISED if name in belief.raised else 1 for name in dimensions]
 
 
 def _centred(values: Matrix, is_real: _Mask) -> Matrix:
@@ -180,9 +241,9 @@ def _failure(losses: Sequence[float | None]) -> tuple[float, float]:
     return -max(_LEAST_FAILURE, float(np.median(known or [0]))), _FAILURE_NOISE
 
 
-def _most_telling(scores: Mapping[Option, float | None]) -> Mapping[Option, float | None]:
+def _most_telling(scores: Sequence[_Scored]) -> tuple[_Scored, ...]:
     """The best and the latest, so that a long session's proposals cost no more than these."""
     if len(scores) <= MOST_KNOWN:
-        return scores
-    ranked, half = sorted(scores, key=lambda each: -(scores[each] or 0)), MOST_KNOWN // 2
-    return {each: scores[each] for each in (*ranked[:half], *list(scores)[-half:])}
+        return tuple(scores)
+    ranked, half = sorted(scores, key=lambda each: -(each[1] or 0)), MOST_KNOWN // 2
+    return tuple(dict([*ranked[:half], *scores[-half:]]).items())

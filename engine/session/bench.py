@@ -8,7 +8,7 @@ from engine.agent.founding import by_rule
 from engine.errors import CucoError, MachineError
 from engine.evaluate.checks import SeedError
 from engine.evaluate.provisional import is_provisional
-from engine.evaluate.results import Finding, Limit, MeasurementKey, Outcome, RejectedError
+from engine.evaluate.results import BLIND, Finding, Limit, MeasurementKey, Outcome, RejectedError
 from engine.evaluate.target import Target
 from engine.fastpath.rewrite import Conversion
 from engine.propose.coverage import check_space
@@ -17,7 +17,6 @@ from engine.session import standings
 from engine.session.records import SEED_ID, Candidate, Operator, Origin, Status
 from engine.session.shop import Shop
 from engine.space.directive import Backend
-from engine.standalone.judged import BLIND
 
 if TYPE_CHECKING:
     from engine.evaluate.cascade import Cascade

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
 from engine.config import MAX_ISLANDS
 from engine.search.population import Member, Option, Population
-from engine.search.surrogate import MOST_KNOWN
+from engine.search.surrogate import MOST_KNOWN, news_among
 from engine.session import standings
 from engine.session.families import Families, is_fixed
 from engine.session.indexes import Listing, Tally
@@ -37,10 +38,12 @@ class Lessons:
         if self._losses != self._tried.losses:
             self._spent, self._losses = set(), self._tried.losses
         unfinished = sorted((c for c in store.queue() if not c.finished), key=attrgetter("id"))
+        scores = self._scores()
         return Population(
             islands=self._parents(),
             tried=tried.keys(),
-            scores=self._scores(),
+            scores=scores,
+            left_out=len(self._latest.read()) - len(scores),
             pending=list(filter(None, map(self._option, unfinished))),
             children=store.tally(_parent_by_rules),
             by_models=store.count_of(_is_by_a_model),
@@ -55,10 +58,12 @@ class Lessons:
         return frozenset(each for each in self._store.tally(_directive_refused) if each not in run)
 
     def _scores(self) -> dict[Option, float | None]:
-        """Of a long session, only as many as the surrogate would keep."""
+        """Of a long session, only those that the surrogate would keep."""
         results, half = self._latest.read(), MOST_KNOWN // 2
-        if len(results) > MOST_KNOWN:
-            results = sorted([*self._best.read()[:half], *results[-half:]], key=attrgetter("id"))
+        if (settled := len(results) - news_among(len(results))) > MOST_KNOWN:
+            last = results[settled - 1].id
+            best = islice((each for each in self._best.read() if each.id <= last), half)
+            results = sorted([*best, *results[settled - half :]], key=attrgetter("id"))
         scores: dict[Option, float | None] = {}
         for _, option, score in results:
             scores[option] = max(score or 0, scores.get(option) or 0) or None

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 
 from engine.evaluate.checks import SeedError, check_backends
-from engine.evaluate.results import Finding, Limit, MeasurementKey, Outcome, RejectedError
+from engine.evaluate.results import BLIND, Finding, Limit, MeasurementKey, Outcome, RejectedError
 from engine.evaluate.target import Target
 from engine.space.directive import Backend
 from engine.standalone.breaking import without_communication
@@ -12,7 +12,6 @@ from engine.workload.blocks import decode
 from engine.workload.comments import without_comments
 from engine.workload.load import MANIFEST, Workload
 
-BLIND = "blind"
 _IS_BLIND = (
     "its check cannot be trusted: it still passes when no data travels between the ranks, so a "
     "candidate that drops or spoils a transfer would pass too. Compare what each rank receives "
