@@ -238,6 +238,7 @@ def test_git_bisect_finds_the_commit_that_broke_a_manifests_workload(cuco):
         (("run", "guess.py"), "--evaluator"),
         (("check", *GUESSING, "--build-only"), "cannot apply"),
         (("check", "moe", "--min-score", 1), "needs an evaluator"),
+        (("check", *GUESSING, "--min-score", "nan"), "finite"),
     ],
 )
 def test_a_wrong_request_is_explained(cuco, flags, words):

@@ -17,6 +17,10 @@ _PRINTED_FAILURE = re.compile(f"^.*{FAILURE}.*", re.MULTILINE)
 _LONGEST_QUOTE = 200
 
 
+def flags_of(macros: Sequence[str], folders: Sequence[Path]) -> list[str]:
+    return [*(f"-D{each}" for each in macros if each), *(f"-I{each}" for each in folders)]
+
+
 def check_program(
     toolkit: Toolkit, path: Path, flags: Sequence[str], trial: Trial, limits: Limits
 ) -> Outcome:
