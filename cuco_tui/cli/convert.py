@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -83,16 +83,16 @@ def convert(as_json: bool, **flags: Any) -> None:
     try:
         conversion = rewrite.convert(program.source, Backend(request.backend))
     except rewrite.NoRuleError as error:
-        _report("refused", {}, Outcome(Finding("no-rule", str(error), error.line)), None, as_json)
-        return
+        refusal = Outcome(Finding("no-rule", str(error), error.line))
+        _report_and_exit("refused", {}, refusal, None, as_json)
     sources, stages = (program.source, conversion.set_up, conversion.source), {}
     for stage, outcome in zip(_STAGES, _verify(request, program, sources, root), strict=True):
         kind = outcome.failure and outcome.failure.kind
         stages[stage] = "pass" if not kind else "unsupported" if kind == "unsupported" else "fail"
         if outcome.failure:
-            _report(stages[stage], stages, outcome, None, as_json)
+            _report_and_exit(stages[stage], stages, outcome, None, as_json)
     out.write_bytes(encode(conversion.source))
-    _report("pass", stages, Outcome(), out, as_json)
+    _report_and_exit("pass", stages, Outcome(), out, as_json)
 
 
 def _destination(request: _Request, source: Path) -> Path:
@@ -116,6 +116,7 @@ def _verify(
     from engine.config import load_config
     from engine.emulate.race import Layout
     from engine.emulate.run import Limits, Trial
+    from engine.emulate.standalone import flags_of
     from engine.fastpath.unit import Unit
     from engine.fastpath.verify import verify_program, verify_standalone, verify_workload
     from engine.workload.bare import given_by_flags
@@ -135,15 +136,15 @@ def _verify(
         outcomes = verify_standalone(workload, sources, ranks, limits)
     else:
         ranks = request.ranks or _PROGRAM_RANKS
-        flags = [*(f"-D{m}" for m in request.macros if m), *(f"-I{f}" for f in request.folders)]
+        flags = flags_of(request.macros, request.folders)
         trial = Trial(ranks, ranks, arguments=request.arguments)
         outcomes = verify_program(program.path, sources, flags, trial, limits)
     return click.get_current_context().with_resource(closing(outcomes))
 
 
-def _report(
+def _report_and_exit(
     verdict: str, stages: dict[str, str], outcome: "Outcome", out: Path | None, as_json: bool
-) -> None:
+) -> NoReturn:
     from cuco_tui import describe
     from cuco_tui.cli import output
 

@@ -2,10 +2,17 @@
 
 import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from cuco_tui.cli import options
+
+if TYPE_CHECKING:
+    from engine.session.records import Candidate
+    from engine.session.store import Store
+
+_Made = tuple[dict[str, str], str]  # for JSON, and in words
 
 
 @click.command(short_help="Write a candidate as plain CUDA, or as one commit.")
@@ -29,8 +36,6 @@ def export(
     Nothing is overwritten, and your working tree, index and HEAD are left as they are.
     """
     from cuco_tui.cli import output
-    from engine.results.branch import export_branch
-    from engine.results.folder import export_folder
     from engine.results.lineage import passed_candidate
     from engine.session.records import SEED_ID
 
@@ -39,31 +44,45 @@ def export(
     store = options.open_store(session)
     candidate = passed_candidate(store, number)
     if number is None and candidate.id == SEED_ID:
-        output.print_line(
-            "warning: nothing has beaten the seed, so it is the champion", stderr=True
-        )
-    made: dict[str, object] = dict.fromkeys(("folder", "branch", "commit"))
+        _warn("nothing has beaten the seed, so it is the champion")
     if branch is None:
-        folder = folder or Path(f"{store.setup.name}-{candidate.id}")
-        export_folder(store, candidate, folder)
-        made["folder"] = str(folder)
-        words = f"Wrote #{candidate.id} to {folder}. Its README.md says how to use it."
+        made, words = _to_folder(store, candidate, folder)
     else:
-        squashed = export_branch(store, candidate, branch)
-        for path in squashed.kept:
-            warning = f"{path} has changed since #{candidate.id} was verified, and is kept as it is"
-            output.print_line(f"warning: {warning}", stderr=True)
-        made |= {"branch": branch, "commit": squashed.commit}
-        if squashed.in_the_way:
-            paths = ", ".join(squashed.in_the_way)
-            warning = f"git will not merge it over your uncommitted {paths}"
-            output.print_line(f"warning: {warning}", stderr=True)
-        take = _merging(branch, squashed.in_the_way, store.root)
-        words = f"Wrote #{candidate.id} as {squashed.commit[:12]} on {branch}. `{take}` takes it."
+        made, words = _to_branch(store, candidate, branch)
     if as_json:
-        output.print_json({"id": candidate.id} | made)
+        output.print_json(
+            {"id": candidate.id, "folder": None, "branch": None, "commit": None} | made
+        )
     else:
         output.print_line(words)
+
+
+def _to_folder(store: "Store", candidate: "Candidate", folder: Path | None) -> _Made:
+    from engine.results.folder import export_folder
+
+    folder = folder or Path(f"{store.setup.name}-{candidate.id}")
+    export_folder(store, candidate, folder)
+    words = f"Wrote #{candidate.id} to {folder}. Its README.md says how to use it."
+    return {"folder": str(folder)}, words
+
+
+def _to_branch(store: "Store", candidate: "Candidate", branch: str) -> _Made:
+    from engine.results.branch import export_branch
+
+    squashed = export_branch(store, candidate, branch)
+    for path in squashed.kept:
+        _warn(f"{path} has changed since #{candidate.id} was verified, and is kept as it is")
+    if squashed.in_the_way:
+        _warn(f"git will not merge it over your uncommitted {', '.join(squashed.in_the_way)}")
+    take = _merging(branch, squashed.in_the_way, store.root)
+    words = f"Wrote #{candidate.id} as {squashed.commit[:12]} on {branch}. `{take}` takes it."
+    return {"branch": branch, "commit": squashed.commit}, words
+
+
+def _warn(text: str) -> None:
+    from cuco_tui.cli.output import print_line
+
+    print_line(f"warning: {text}", stderr=True)
 
 
 def _merging(branch: str, in_the_way: list[str], root: Path) -> str:
