@@ -23,7 +23,7 @@ from engine.propose.coverage import cautious_directive
 from engine.resources import NATIVE
 from engine.session import standings
 from engine.session.calls import Call, CallState, Purpose
-from engine.session.records import Candidate, Operator, Origin
+from engine.session.records import SEED_ID, Candidate, Operator, Origin
 from engine.session.restore import workload_of
 from engine.session.store import Store
 from engine.session.timelines import model_timeline
@@ -105,7 +105,7 @@ def _facts(store: Store) -> dict[str, Any]:
 
 
 def _about(store: Store, draft: Candidate, purpose: Purpose) -> dict[str, Any]:
-    parent, source = store.candidate(draft.parent or 1), base_of(store, draft)
+    parent, source = store.candidate(draft.parent or SEED_ID), base_of(store, draft)
     candidates, is_founding = store.candidates(), draft.origin is Origin.FAST_PATH
     is_repair = parent.finished is not None and not parent.admitted
     leaders, is_scored = evidence.leaders(candidates), store.progress().key.is_scored
@@ -158,7 +158,7 @@ def _lanes(store: Store, parent: Candidate) -> Lanes | None:
     """The measured one if there is one. Else one is modelled, but a prompt can do without."""
     if measured := store.studies.timeline(parent.id):
         return measured
-    is_measured = store.progress().key.timing.startswith("measured")
+    is_measured = store.progress().key.is_measured
     with _MODELLING, suppress(CucoError):
         if is_measured and store.lanes(parent.id) is None:
             model_timeline(store, parent.id)

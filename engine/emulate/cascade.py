@@ -5,6 +5,7 @@ from collections.abc import Generator, Mapping, Sequence
 from functools import cached_property
 
 from engine.clock.lanes import Lanes, lanes_of
+from engine.clock.profile import DEFAULT_PROFILE as DEFAULT_PROFILE
 from engine.clock.profile import Profile, load_profile, profile_names
 from engine.clock.simulate import simulate
 from engine.clock.trace import Trace
@@ -27,12 +28,11 @@ from engine.evaluate.results import (
     RejectedError,
     Timing,
 )
-from engine.evaluate.target import Target, shared_lacking
+from engine.evaluate.target import NO_LSA_ACROSS_NODES, Target, shared_lacking
 from engine.space.directive import Backend
 from engine.space.readback import backends_lacked
 from engine.workload.load import Workload
 
-DEFAULT_PROFILE = "nvlink"
 # Every trace has the same inputs, so that a program has one modelled time.
 _TRACE_KEY = 1
 
@@ -167,7 +167,7 @@ def _lacking(profile: Profile, layout: Layout) -> dict[Backend, str]:
     if profile.name in ("shared-gpu-hbm", "shared-gpu-pcie"):  # as on the card that it models
         on_card = shared_lacking(profile.name.rpartition("-")[2], layout.ranks, layout.nodes)
         return {backend: lacking.get(backend, reason) for backend, reason in on_card.items()}
-    return {Backend.LSA: "LSA does not reach across nodes"} | lacking
+    return {Backend.LSA: NO_LSA_ACROSS_NODES} | lacking
 
 
 def _hardware(profile: Profile, layout: Layout) -> str:

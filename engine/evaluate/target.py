@@ -20,6 +20,7 @@ ONE_SIDED_NCCL = (2, 29, 0)
 MAX_SHARED_RANKS = 8
 # NCCL takes many SMs for each rank, and a collective hangs unless all ranks' blocks are resident.
 NCCL_BLOCKS = 96
+NO_LSA_ACROSS_NODES = "LSA does not reach across nodes"
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ def shared_lacking(link: str, ranks: int, nodes: int) -> dict[Backend, str]:
     if nodes == 1:
         return {}
     return {
-        Backend.LSA: "LSA does not reach across nodes",
+        Backend.LSA: NO_LSA_ACROSS_NODES,
         Backend.COPY_ENGINE: "on a shared GPU, one-sided host calls do not reach across nodes",
     }
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from engine.config import ModelSettings
 from engine.model.provider import Prompt, Usage
 
-PRICES_DATE = "December 2026"
 # For the roles, and the instructions that the API adds by itself for thinking and for a schema.
 _FRAMING_TOKENS = 2000
 _CLOUD_SPELLING = re.compile(
@@ -54,6 +53,7 @@ class Tariff:
         return self.cost(usage_so_far._replace(output=max(usage_so_far.output, max_tokens)))
 
 
+# As listed in December 2026.
 _OPUS, _SONNET = Tariff(4, 20, 5, 0.20), Tariff(2, 10, 2.50, 0.10)
 LIST_PRICES = {
     "claude-opus-5-6": _OPUS,  # the cache prices of both 5.6 models are taken from 5.5

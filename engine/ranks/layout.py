@@ -9,7 +9,7 @@ from engine.errors import InputError
 from engine.evaluate.gpus import Gpu
 from engine.evaluate.placing import Placing
 from engine.evaluate.shares import share_of
-from engine.evaluate.target import Target, choose_target, separate_lacking
+from engine.evaluate.target import NO_LSA_ACROSS_NODES, Target, choose_target, separate_lacking
 from engine.evaluate.toolchain import Library
 from engine.space.directive import Backend
 
@@ -64,7 +64,7 @@ def lay_out(
     no_gin = next((site.no_gin for site in sites if site.no_gin), None)
     lacking = separate_lacking(nccl, no_gin, is_meshed)
     if hosts > 1:
-        lacking[Backend.LSA] = "LSA does not reach across nodes"
+        lacking[Backend.LSA] = NO_LSA_ACROSS_NODES
         if no_gin:
             lacking[Backend.COPY_ENGINE] = "across nodes, one-sided host calls need RDMA"
     return Target(

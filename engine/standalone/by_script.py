@@ -24,6 +24,7 @@ from engine.standalone.scores import Scored, read_results
 from engine.workload.bare import find_python
 from engine.workload.blocks import encode
 from engine.workload.load import Workload
+from engine.writing import write_files
 
 TARGET = "evaluator"
 _WITHHELD = re.compile(
@@ -98,9 +99,7 @@ class ScriptedFile(SelfJudged):
             folder, name = Path(temporary), self.workload.spec.source
             copy, results = folder / "program", folder / "results"
             results.mkdir()
-            for file, data in (self.workload.files | {name: encode(source)}).items():
-                (copy / file).parent.mkdir(parents=True, exist_ok=True)
-                (copy / file).write_bytes(data)
+            write_files(copy, self.workload.files | {name: encode(source)})
             box = Box(folder, allowance=Allowance(half_the_memory()), has_gpu=True, is_walled=False)
             command, home = self._command(copy / name, results), self._script.parent
             with holding([gpu.uuid for gpu in self.target.gpus]):

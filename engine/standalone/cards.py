@@ -9,7 +9,7 @@ from engine.errors import InputError, MachineError
 from engine.evaluate import gpus
 from engine.evaluate.placing import Placing
 from engine.evaluate.results import RejectedError
-from engine.evaluate.target import Target, choose_target
+from engine.evaluate.target import NO_LSA_ACROSS_NODES, Target, choose_target
 from engine.evaluate.toolchain import Library
 from engine.launch.hostfile import read_hostfile
 from engine.launch.seats import by_host, take_seats
@@ -69,6 +69,6 @@ def _elsewhere(placing: Placing) -> tuple[Target, str]:
     else:
         nodes = min(ranks, int(os.environ.get("SLURM_JOB_NUM_NODES", "1")))
         place = f"Slurm's {os.environ.get('SLURM_JOB_PARTITION', 'default')} partition"
-    lacking = {Backend.LSA: "LSA does not reach across nodes"} if nodes > 1 else {}
+    lacking = {Backend.LSA: NO_LSA_ACROSS_NODES} if nodes > 1 else {}
     name = "shared-gpu" if placing.target == "shared-gpu" or placing.link else "gpu"
     return Target(name, None, ranks, (), lacking, ranks if ranks % nodes else nodes), place

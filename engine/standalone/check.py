@@ -71,5 +71,5 @@ def _timing(evaluator: SelfJudged, outcome: Outcome) -> Timing | None:
     if not outcome.measurements:
         return None
     if isinstance(evaluator, ScriptedFile) and (ms := evaluator.last_ms) is not None:
-        return Timing(ms, ms, ms)
+        return Timing.exactly(ms)
     return outcome.measurements[-1].timing

@@ -72,7 +72,7 @@ class EmulatedProgram(SelfJudged):
             message = "it gives the GPU no work, so the virtual clock has nothing to time"
             raise RejectedError(Finding("unsupported", message), report.output)
         self._seed_ms = self._seed_ms or ms
-        measured = Measurement(self._seed_ms / ms, Timing(ms, ms, ms))
+        measured = Measurement(self._seed_ms / ms, Timing.exactly(ms))
         return Outcome(measurements=[measured], log=report.output, lanes=lanes)
 
     def _run_broken(self, broken: Workload) -> None:

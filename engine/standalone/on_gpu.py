@@ -186,5 +186,5 @@ def _outcome(own: list[float | None], baseline: list[float | None], log: str) ->
     times = [list(filter(None, each)) for each in (own, baseline)]
     measured = measurement(*times)
     if len(own) < _FEWEST:
-        measured = replace(measured, timing=Timing(*[measured.time.ms] * 3))
+        measured = replace(measured, timing=Timing.exactly(measured.time.ms))
     return Outcome(measurements=[measured], log=log)

@@ -104,9 +104,7 @@ def approve_code(store: Store, number: int, source: str, file: str) -> str:
     """Other code takes the place of one that has yet to run, approved."""
     old = store.candidate(number)
     draft = drafts.from_code(store, source, file, f"#{number}, edited.", old.parent or SEED_ID)
-    if (
-        old.origin is Origin.FAST_PATH
-    ):  # it stands for that stage, which is then not asked for again
+    if old.origin is Origin.FAST_PATH:  # it stands for that stage, which is not asked for again
         draft = replace(draft, origin=old.origin, directive=old.directive, operator=old.operator)
     return _replace(store, number, draft)
 
