@@ -16,7 +16,6 @@ NAMES = (
     *(f"{name}/{link}" for name in _WORKLOADS for link in _LINKS),
     *(f"{name}/{link}/4" for name in ("gemm_allgather", "ring_attention") for link in _LINKS),
     *(f"{name}@paper/{link}" for name in ("kv_transfer", "gemm_allgather") for link in _LINKS),
-    "gemm_allgather/pcie/4/2",
 )
 
 
