@@ -1,5 +1,6 @@
 """What the engine keeps up to date as it goes agrees with working it out from all candidates."""
 
+import zlib
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -9,9 +10,11 @@ import pytest
 
 from engine.errors import InputError
 from engine.evaluate.results import Finding, Outcome
+from engine.search import surrogate
 from engine.search.population import Member
 from engine.session import standings
 from engine.session.by_rules import Rules
+from engine.session.calls import Purpose
 from engine.session.families import Families
 from engine.session.indexes import Listing
 from engine.session.lessons import Lessons
@@ -19,6 +22,7 @@ from engine.session.planner import Planner
 from engine.session.records import PENDING, Origin, Status
 from engine.steer.veto import set_veto
 from tests.conftest import open_store
+from tests.stored_calls import add_call
 from tests.table import timed
 
 
@@ -78,14 +82,18 @@ def check_store(store, everyone):
     assert [list(store.board(index)) for index in range(3)] == boards
 
 
+def scores_of(everyone, families):
+    told = (c for c in everyone[1:] if c.finished and (c.score or not c.admitted))
+    return {families.option_of(each): each.score for each in told}
+
+
 def check_lessons(lessons, families, everyone):
     population, option = lessons.population(), families.option_of
     made = [each for each in everyone[1:] if each.stage is not Status.WITHDRAWN]
     assert set(population.tried) == set(map(option, made))
     assert population.pending == [option(c) for c in made if c.status in PENDING]
     assert population.children == Counter(c.parent for c in made if c.origin is Origin.RULES)
-    told = (c for c in made if c.finished and (c.score or not c.admitted))
-    assert population.scores == {option(each): each.score for each in told}
+    assert population.scores == scores_of(everyone, families)
     for members, board in zip(
         population.islands, standings.fit_islands(everyone, 2, 2), strict=True
     ):
@@ -136,3 +144,37 @@ def test_an_index_outlives_an_entry_that_fails_or_reads_the_store(store):
         listing.read()
     listing.read()
     assert listing.read() == [(1, 7), (2, 0)]
+
+
+def test_a_long_search_believes_what_it_would_with_all_scores_and_no_cache(store, moe, monkeypatch):
+    monkeypatch.setattr(surrogate, "_LONG_SEARCH", 4)
+    monkeypatch.setattr(surrogate, "_NEWS_AT_ONCE", 3)
+    monkeypatch.setattr(surrogate, "MOST_KNOWN", 6)
+    monkeypatch.setattr("engine.session.lessons.MOST_KNOWN", 6)
+    walk, families = Walk(store, store, moe), Families(store, moe.spec.schedule)
+    told = Lessons(store, families, True)
+
+    def belief(population):
+        fits = surrogate.surrogates(population, families.knobs, False)
+        return [dict(zip(each.known, each.expected, strict=True)) for each in fits]
+
+    walk.planner.plan()
+    for _ in range(25):
+        walk.step()
+        found = belief(population := told.population())
+        surrogate._settled.cache_clear()
+        whole = replace(population, scores=scores_of(store.candidates(), families), left_out=0)
+        assert found == [pytest.approx(each, abs=1e-6) for each in belief(whole)]
+    assert population.left_out
+
+
+def test_prompts_come_back_whole_and_share_their_sections(store):
+    shared = "# Cards\n" + Random(0).randbytes(5000).hex()
+    prompts = ["", "\n# ", *(f"{shared}\n# a\n# Task {each}\né\r\n" for each in range(10))]
+    for prompt in prompts:
+        add_call(store, None, Purpose.SUMMARY, "", prompt=prompt)
+    assert [store.calls.prompt(each.id) for each in store.calls.all()] == prompts
+    assert store.db.value("SELECT total(length(zlib_text)) FROM passages") < len(shared)
+    earlier = {"passages": None, "zlib_prompt": zlib.compress(b"as it was once stored")}
+    store.db.update("call_texts", 1, earlier)
+    assert store.calls.prompt(1) == "as it was once stored"

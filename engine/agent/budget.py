@@ -33,6 +33,6 @@ def shortfall(store: Store, most_usd: float | None) -> Shortfall | None:
 
 
 def _has_paid_work(store: Store) -> bool:
-    ready = (c for c in store.candidates() if c.status in (Status.QUEUED, Status.RUNNING))
+    ready = (c for c in store.queue() if c.status in (Status.QUEUED, Status.RUNNING))
     is_calling = any(each.state is not CallState.DUE for each in store.calls.open())
     return is_calling or any(each.model and each.has_code for each in ready)

@@ -1,7 +1,6 @@
 """Decides when it is a model's turn, and what it is to start from."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from random import Random
 
@@ -30,7 +29,7 @@ class Turn:
     def proposer(self, rules_can: bool) -> str | None:
         """None if the next turn must wait, or there is none."""
         settings, health = self._settings, self._store.calls.health()
-        drafts = sum(each.is_draft and each.stage is Status.QUEUED for each in self._candidates)
+        drafts = sum(each.stage is Status.QUEUED for each in self._store.drafts())
         models = available_models(health, settings)
         if not models or (health.outage and drafts):
             return bandit.RULES if rules_can and (not models or self._spare() > 0) else None
@@ -40,18 +39,17 @@ class Turn:
 
     def draft(self, model: str) -> Draft | None:
         """None while every island is waiting for a person's seed."""
-        search, count = self._store.setup.config.search, self._controls.islands
-        boards = standings.fit_islands(self._candidates, count, search.islands)
+        count = self._controls.islands
         turn = sum(each.proposer != bandit.RULES for each in self._pulls)
         for island in ((turn + step) % count for step in range(count)):
-            if parents := self._parents(island, boards[island]):
+            if parents := self._parents(island):
                 return self._draft(model, island, parents)
         return None
 
     def _draft(self, model: str, island: int, parents: list[Member]) -> Draft:
         search = self._store.setup.config.search
         exploring = len(self._pulls) < search.explore_share * self._controls.candidates
-        children = Counter(each.parent for each in self._candidates if each.parent)
+        children = self._store.tally(_parent_of)
         select = SELECTIONS[search.selection]
         parent = select(elites(parents) if exploring else parents, children, self._rng)
         mates = [m for m in elites(parents) if cell_of(m.directive) != cell_of(parent.directive)]
@@ -60,17 +58,17 @@ class Turn:
         lineage = parent.id, island, None
         return Draft(Origin.MODEL, None, "", *lineage, model=model, operator=operator, mate=mate)
 
-    def _parents(self, island: int, board: list[Candidate]) -> list[Member]:
-        queue = standings.queue(self._candidates)
+    def _parents(self, island: int) -> list[Member]:
+        queue, board = self._store.queue(), self._store.board(island)
         is_seeded = any(each.origin is Origin.PERSON and each.island == island for each in queue)
-        fallback = [] if is_seeded else [standings.founder(self._candidates)]
+        fallback = [] if is_seeded else [standings.founder(self._store.baselines())]
         return [
             Member(each.id, each.directive or _HOST, each.score or 1) for each in board or fallback
         ]
 
     def _spare(self) -> int:
         """The part of the budget that is neither spoken for nor owed to the models."""
-        room = self._controls.candidates - standings.committed(self._candidates)
+        room = self._controls.candidates - self._store.committed()
         models = len(self._settings.models)
         share = models * bandit.least_share(self._settings.min_share, models)
         had = sum(each.proposer != bandit.RULES for each in self._pulls)
@@ -98,15 +96,9 @@ def repair_due(store: Store) -> Draft | None:
         is_banned = each.directive and broken_rule(controls.rules, each.directive, each.island)
         return not is_banned and (each.island or 0) < controls.islands
 
-    repaired = {each.parent for each in candidates if each.operator is Operator.REPAIR}
-    for each in candidates:
-        is_broken = each.origin is Origin.MODEL and each.status is Status.FAILED
-        is_due = is_broken and each.id not in repaired
-        if (
-            is_due
-            and len(_repairs_behind(candidates, each)) < settings.repairs
-            and is_allowed(each)
-        ):
+    repaired = store.tally(_repaired)
+    for each in (c for c in store.those(_is_broken) if c.id not in repaired):
+        if len(_repairs_behind(candidates, each)) < settings.repairs and is_allowed(each):
             model = each.model if each.model in models else models[0]
             rationale = f"Repair of #{each.id}. {first_attempt(candidates, each).rationale}"
             lineage = each.id, each.island, None
@@ -114,6 +106,18 @@ def repair_due(store: Store) -> Draft | None:
                 Origin.MODEL, each.directive, rationale, *lineage, None, model, Operator.REPAIR
             )
     return None
+
+
+def _parent_of(candidate: Candidate) -> int | None:
+    return candidate.parent
+
+
+def _repaired(candidate: Candidate) -> int | None:
+    return candidate.parent if candidate.operator is Operator.REPAIR else None
+
+
+def _is_broken(candidate: Candidate) -> bool:
+    return candidate.origin is Origin.MODEL and candidate.status is Status.FAILED
 
 
 def first_attempt(candidates: Sequence[Candidate], candidate: Candidate) -> Candidate:

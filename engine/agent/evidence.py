@@ -36,9 +36,7 @@ def leaders(candidates: Sequence[Candidate]) -> list[Candidate]:
 def examples(store: Store, draft: Candidate, base: str) -> list[Example]:
     """As many of its island's leaders as fit, so that code spreads only by migration. For code,
     those nearest to its directive come first."""
-    count, founded = store.controls().islands, store.setup.config.search.islands
-    boards = dict(enumerate(standings.islands(store.candidates(), count, founded)))
-    best = leaders(store.candidates() if draft.island is None else boards.get(draft.island, []))
+    best = leaders(store.candidates() if draft.island is None else store.board(draft.island))
     chosen = [each for each in best if each.id not in (draft.parent, draft.mate)]
     room = _DIFFS_FOR_A_DIRECTIVE
     if (wanted := draft.directive) is not None:

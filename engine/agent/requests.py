@@ -3,7 +3,7 @@
 from engine.agent.outage import available_models
 from engine.session import standings
 from engine.session.calls import Call, CallState, Purpose
-from engine.session.records import Candidate, Status
+from engine.session.records import SEED_ID, Candidate, Status
 from engine.session.store import Store
 
 
@@ -15,11 +15,10 @@ def request_calls(store: Store) -> None:
             calls.forget(call.id)
     if not settings.models:
         return
-    candidates, busy = store.candidates(), {call.candidate for call in calls.open()}
-    queue = standings.queue(candidates)
-    results = sum(each.island is not None and each.finished is not None for each in candidates)
+    queue, busy = store.queue(), {call.candidate for call in calls.open()}
+    results = store.count_of(standings.is_result)
     for each in (c for c in queue if _needs_a_call(c) and c.id not in busy):
-        if not candidates[(each.parent or 1) - 1].finished:  # a person seeded it at the very start
+        if not store.candidate(each.parent or SEED_ID).finished:  # seeded at the very start
             continue
         # Directives are asked for one at a time, so that each can differ from those before it.
         if each.model and (each.directive or not _is_choosing(store)):

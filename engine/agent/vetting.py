@@ -1,6 +1,7 @@
 """What a model's directive and code must satisfy before they cost an evaluation."""
 
 import textwrap
+from functools import lru_cache
 
 from engine.errors import InputError
 from engine.fastpath.mark import mark
@@ -26,6 +27,7 @@ from engine.workload.load import Workload
 
 _LONGEST_RATIONALE = 1500
 _COMPARED_FOR_NOVELTY = 300  # the latest candidates
+_fingerprint = lru_cache(2)(fingerprint)  # what is new now is compared with next time
 
 
 class UnusableError(Exception):
@@ -71,6 +73,10 @@ def _at(source: str, line: int) -> str:
     return f"`{text.strip()}`"
 
 
+def _is_coded(candidate: Candidate) -> bool:
+    return candidate.has_code and candidate.stage is not Status.WITHDRAWN
+
+
 class Vetter:
     def __init__(self, store: Store, workload: Workload) -> None:
         self._store, self._workload = store, workload
@@ -114,8 +120,8 @@ class Vetter:
         return source if has_rules_schedule else restate(source, directive)
 
     def _check_novelty(self, source: str) -> None:
-        store, new = self._store, fingerprint(source)
-        coded = [c for c in store.candidates() if c.has_code and c.stage is not Status.WITHDRAWN]
+        store, new = self._store, _fingerprint(source)
+        coded = store.those(_is_coded)
         recent = (each for each in coded[-_COMPARED_FOR_NOVELTY:] if self._print(each.id) == new)
         if twin := store.find(source) or next(recent, None):
             raise UnusableError(
@@ -125,5 +131,5 @@ class Vetter:
 
     def _print(self, number: int) -> str:
         if number not in self._fingerprints:
-            self._fingerprints[number] = fingerprint(self._store.source(number))
+            self._fingerprints[number] = _fingerprint(self._store.source(number))
         return self._fingerprints[number]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from engine.model.provider import Stop, Usage
 from engine.session.database import Database
+from engine.session.passages import join_passages, keep_passages
 
 
 class Purpose(StrEnum):
@@ -85,9 +86,8 @@ class Calls:
         """Until it ends, it counts as having cost the most that it can."""
         sent = {"state": CallState.SENT, "started": time.time(), "is_charged": True}
         self._db.update("calls", number, sent | {"usd": most_usd, "is_bound": most_usd is not None})
-        self._db.insert(
-            "call_texts", {"call": number, "zlib_prompt": zlib.compress(prompt.encode())}
-        )
+        passages = json.dumps(keep_passages(self._db, prompt))
+        self._db.insert("call_texts", {"call": number, "zlib_prompt": b"", "passages": passages})
 
     def set_reply(self, number: int, text: str) -> None:
         self._db.update("call_texts", number, {"reply": text})
@@ -132,6 +132,8 @@ class Calls:
         return next(iter(self._select(f"WHERE id = ({newest})")), None)
 
     def prompt(self, number: int) -> str:
+        if passages := self._db.value("SELECT passages FROM call_texts WHERE call = ?", number):
+            return join_passages(self._db, json.loads(passages))
         data = self._db.value("SELECT zlib_prompt FROM call_texts WHERE call = ?", number)
         return zlib.decompress(data).decode() if data else ""
 

@@ -107,6 +107,13 @@ _KNOBS = [
     *_columns("measurement_keys", "forecasts TEXT"),
 ]
 
+_PASSAGES = [
+    *_tables(
+        passages="id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, zlib_text BLOB NOT NULL"
+    ),
+    *_columns("call_texts", "passages TEXT"),  # their ids; earlier prompts stay in zlib_prompt
+]
+
 MIGRATIONS = {
     "001_initial": _INITIAL,
     "002_steering": _STEERING,
@@ -115,4 +122,5 @@ MIGRATIONS = {
     "005_studies": _STUDIES,
     # No table changes, but earlier versions cannot read a source packed against the seed.
     "006_packed_sources": [],
+    "007_passages": _PASSAGES,
 }
