@@ -152,20 +152,22 @@ def test_a_long_search_believes_what_it_would_with_all_scores_and_no_cache(store
     monkeypatch.setattr(surrogate, "MOST_KNOWN", 6)
     monkeypatch.setattr("engine.session.lessons.MOST_KNOWN", 6)
     walk, families = Walk(store, store, moe), Families(store, moe.spec.schedule)
-    told = Lessons(store, families, True)
+    told, most_left_out = Lessons(store, families, True), 0
 
     def belief(population):
         fits = surrogate.surrogates(population, families.knobs, False)
         return [dict(zip(each.known, each.expected, strict=True)) for each in fits]
 
     walk.planner.plan()
-    for _ in range(25):
-        walk.step()
+    for step in [walk.finish] * 16 + [walk.veto, walk.finish, walk.lift_veto, walk.roll_back] * 2:
+        step()
+        walk.planner.plan()
         found = belief(population := told.population())
         surrogate._settled.cache_clear()
         whole = replace(population, scores=scores_of(store.candidates(), families), left_out=0)
         assert found == [pytest.approx(each, abs=1e-6) for each in belief(whole)]
-    assert population.left_out
+        most_left_out = max(most_left_out, population.left_out)
+    assert most_left_out > 3
 
 
 def test_prompts_come_back_whole_and_share_their_sections(store):
