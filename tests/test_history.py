@@ -1,5 +1,6 @@
 """Sessions against real git repositories."""
 
+import os
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -182,6 +183,14 @@ def test_an_interruption_before_the_commit_still_commits(repo, cuco, listed, mon
 def test_a_stale_lock_costs_no_candidate(repo, cuco, listed):
     (repo / ".git/refs/heads/cuco/s").mkdir(parents=True)
     (repo / ".git/refs/heads/cuco/s/best.lock").touch()
+    os.utime(repo / ".git/refs/heads/cuco/s/best.lock", (0, 0))
+    cuco("run", "moe", "--session", "s", "--candidates", 2)
+    assert git("rev-parse", "cuco/s/best") == listed()[1]["commit"]
+
+
+def test_a_branch_that_cannot_move_costs_no_candidate(repo, cuco, listed):
+    (repo / ".git/refs/heads/cuco/s/best.lock").mkdir(parents=True)
+    os.utime(repo / ".git/refs/heads/cuco/s/best.lock", (0, 0))
     result = cuco("run", "moe", "--session", "s", "--candidates", 2)
     assert f"git branch -f cuco/s/best {listed()[1]['commit'][:12]}" in result.stderr
 

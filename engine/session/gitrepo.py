@@ -4,6 +4,7 @@ import hashlib
 import os
 import secrets
 import tempfile
+import time
 import zlib
 from contextlib import suppress
 from functools import cached_property
@@ -18,6 +19,7 @@ from engine.session.mover import Mover
 FALLBACK_IDENTITY = "cuco <cuco@localhost>"
 
 _PACK_EVERY = 500
+_STALE_SECONDS = 2  # git holds a lock for milliseconds
 _FILE, _FOLDER = b"100644", b"40000"
 
 # A name's mode and object id.
@@ -96,6 +98,7 @@ class GitRepo:
         if not self._mover.move(ref, commit):
             if self._run("for-each-ref", "--format=%(worktreepath)", ref):
                 return "it is checked out"  # moving it would move someone's HEAD
+            self._outwait_lock(branch)
             try:
                 self._run("-c", "core.hooksPath=/dev/null", "update-ref", ref, commit)
             except CucoError as error:
@@ -106,11 +109,19 @@ class GitRepo:
 
     def free_branch(self, branch: str) -> None:
         """Removes what a crash leaves in the way of moving it: its lock, or an empty file."""
-        path = self._root / self._run("rev-parse", "--git-path", f"refs/heads/{branch}")
+        path = self._branch_path(branch)
         with suppress(OSError):  # moving it will then say what is wrong
             path.with_name(f"{path.name}.lock").unlink(missing_ok=True)
             if not path.stat().st_size:
                 path.unlink()
+
+    def tip(self, branch: str) -> str | None:
+        with suppress(OSError):  # git has packed it, or keeps refs in another way
+            return self._branch_path(branch).read_text(errors="replace").strip() or None
+        return self.commit_of(f"refs/heads/{branch}")
+
+    def has(self, name: str) -> bool:
+        return self._loose_path(name).exists() or self._try("cat-file", "-e", name) is not None
 
     def is_whole(self, commit: str, base: str | None) -> bool:
         """Whether git can read all that lies between the two."""
@@ -134,14 +145,32 @@ class GitRepo:
             return
         self._mover.close()  # or it would hold every pack open
         names = "".join(f"{name}\n" for name in self._loose).encode()
-        self._run_on(names, "pack-objects", "--quiet", str(self._objects / "pack/pack"))
+        try:
+            self._run_on(names, "pack-objects", "--quiet", str(self._objects / "pack/pack"))
+        except CucoError:  # `git gc` has pruned some, or there is no room: they do as well loose
+            self._loose.clear()
         while self._loose:
             self._loose_path(self._loose.pop()).unlink(missing_ok=True)
 
     @cached_property
     def _mover(self) -> Mover:
-        common = self._root / self._run("rev-parse", "--git-common-dir")
-        return Mover(self._root, common, self._git.version_info)
+        return Mover(self._root, self._common, self._git.version_info)
+
+    @cached_property
+    def _common(self) -> Path:
+        return self._root / self._run("rev-parse", "--git-common-dir")
+
+    def _branch_path(self, branch: str) -> Path:
+        return self._common / "refs/heads" / branch
+
+    def _outwait_lock(self, branch: str) -> None:
+        """Removes it if it stays, since a git that was killed has then left it."""
+        lock = self._branch_path(f"{branch}.lock")
+        with suppress(OSError):
+            made = lock.stat().st_mtime
+            time.sleep(min(max(0, made + _STALE_SECONDS - time.time()), _STALE_SECONDS))
+            if lock.stat().st_mtime == made:
+                lock.unlink()
 
     def _read_tree(self, tree: str | None) -> Tree:
         if tree is None:
@@ -160,7 +189,8 @@ class GitRepo:
         name = hashlib.new(self._hash, data).hexdigest()
         path = self._loose_path(name)
         if not path.exists() or not path.stat().st_size:  # a power cut can leave it empty
-            self._put(path, zlib.compress(data, 1))
+            with suppress(FileNotFoundError):  # pruned by `git gc` at once, as it might be later
+                self._put(path, zlib.compress(data, 1))
             self._loose.append(name)
         return name
 
@@ -168,9 +198,15 @@ class GitRepo:
         with suppress(FileExistsError):
             (folder := path.parent).mkdir()
             folder.chmod(self._objects.stat().st_mode)  # the repository may be shared
-        with (draft := folder / f"tmp_obj_{secrets.token_hex(6)}").open("xb") as file:
-            os.fchmod(file.fileno(), 0o444)
-            file.write(data)
+        draft = folder / f"tmp_obj_{secrets.token_hex(6)}"
+        try:
+            with draft.open("xb") as file:
+                os.fchmod(file.fileno(), 0o444)
+                file.write(data)
+        except OSError as error:
+            with suppress(OSError):
+                draft.unlink()
+            raise OSError(error.errno, error.strerror, str(folder)) from None
         draft.rename(path)
 
     def _emptied(self) -> set[str]:

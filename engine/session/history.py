@@ -17,6 +17,7 @@ _UNCOMMITTED = """
     SELECT id FROM candidates INDEXED BY by_revision
     WHERE revision > ? AND admitted AND id NOT IN (SELECT candidate FROM merges)
     ORDER BY finished, id"""
+_COMMITS = "SELECT git_commit FROM merges UNION ALL SELECT git_commit FROM candidates"
 
 
 def branch(session: str, which: str) -> str:
@@ -28,7 +29,9 @@ class History:
 
     def __init__(self, repo: "GitRepo", store: Store) -> None:
         self._repo, self._store, self._setup = repo, store, store.setup
+        self._base: str | None = None
         self._seed_tree: str | None = None
+        self._is_unchecked = False  # something has been written since git was found whole
         self._published: dict[str, str] = {}
         self._revision = 0  # no candidate that last changed at or before it awaits a commit
         self._rollbacks = store.db.rollbacks
@@ -39,6 +42,8 @@ class History:
         if self._rollbacks != self._store.db.rollbacks:  # revisions may be given out again
             self._revision, self._rollbacks = 0, self._store.db.rollbacks
         with self._store.transaction():
+            if (tip := self._all()) and not self._repo.has(tip):  # a deleted branch, and `git gc`
+                self._write_again()
             for (number,) in self._store.db.execute(_UNCOMMITTED, self._revision).fetchall():
                 self._record(number)
             revision = self._store.db.value("SELECT max(revision) FROM candidates")
@@ -48,28 +53,47 @@ class History:
 
     def settle(self) -> list[str]:
         self._published.clear()  # a person's command may have moved a branch since
+        if self._is_unchecked:  # `git gc --prune=now` takes even what was written a moment ago
+            self._restore()
         warnings = self.update()
         self._repo.pack()
         return warnings
 
     def repair(self) -> None:
         """Mends what a power cut can do to git. If it has lost anything, all is written again."""
-        db = self._store.db
-        if (tip := self._all()) is None:
+        if self._all() is None:
             return
         with self._store.transaction():  # so no one else is moving them
             for which in ("all", "best"):
                 self._repo.free_branch(branch(self._setup.name, which))
-        if self._repo.is_whole(tip, self._setup.git.head):
-            return
-        with self._store.transaction():
-            order = db.execute("SELECT candidate FROM merges ORDER BY id").fetchall()
-            db.execute("DELETE FROM merges")
-            for (number,) in order:
-                self._record(number)
+        self._restore()
+
+    def _restore(self) -> None:
+        if (tip := self._all()) and not self._repo.is_whole(tip, self._find_base()):
+            with self._store.transaction():
+                self._write_again()
+        self._is_unchecked = False
+
+    def _write_again(self) -> None:
+        db, self._seed_tree, self._published = self._store.db, None, {}
+        order = db.execute("SELECT candidate FROM merges ORDER BY id").fetchall()
+        db.execute("DELETE FROM merges")
+        for (number,) in order:
+            self._record(number)
+
+    def _find_base(self) -> str | None:
+        """The commit that the session started from, unless git has dropped it."""
+        head = self._setup.git.head
+        if head is None or self._repo.has(head):
+            return head
+        self._store.journal.warn_once(
+            f"git no longer has {head[:12]}, which the session started from, so its commits "
+            "were written again with the workload's files alone"
+        )
+        return None
 
     def _record(self, number: int) -> None:
-        candidate = self._store.candidate(number)
+        candidate, self._is_unchecked = self._store.candidate(number), True
         tree = self._tree(candidate)
         identity, when = self._setup.git.identity, int(candidate.finished or 0)
         parent = self._nearest_commit(candidate.parent)
@@ -88,7 +112,12 @@ class History:
         for which, commit in tips.items():
             if commit is None or self._published.get(which) == commit:
                 continue
-            if obstacle := self._repo.move_branch(name := branch(self._setup.name, which), commit):
+            if self._is_taken_over(which, name := branch(self._setup.name, which)):
+                warnings.append(
+                    f"{name} was left behind (it has a commit that is not the session's). Keep "
+                    f"that with `git branch -m {name} NEW-NAME`, and `cuco resume` makes it anew"
+                )
+            elif obstacle := self._repo.move_branch(name, commit):
                 warnings.append(
                     f"{name} was left behind ({obstacle}). When that is mended, run "
                     f"`git branch -f {name} {commit[:12]}`"
@@ -96,6 +125,13 @@ class History:
             else:
                 self._published[which] = commit
         return warnings
+
+    def _is_taken_over(self, which: str, name: str) -> bool:
+        """Moving it would then drop someone's work."""
+        tip = self._repo.tip(name)
+        if tip is None or tip == self._published.get(which):
+            return False
+        return not self._store.db.value(f"SELECT ? IN ({_COMMITS})", tip) and self._repo.has(tip)
 
     def _all(self) -> str | None:
         tip: str | None = self._store.db.value(
@@ -105,8 +141,8 @@ class History:
 
     def _tree(self, candidate: Candidate) -> str:
         if self._seed_tree is None:
-            head = self._setup.git.head
-            tree = self._repo.tree_of(head) if head else None
+            self._base = self._find_base()
+            tree = self._repo.tree_of(self._base) if self._base else None
             for file, data in self._store.files().items():
                 tree = self._with_file(tree, file, data)
             self._seed_tree = tree
@@ -124,7 +160,7 @@ class History:
             if self._store.db.value("SELECT 1 FROM merges WHERE candidate = ?", number):
                 return ancestor.commit
             number = ancestor.parent
-        return self._setup.git.head
+        return self._base
 
     def message(self, candidate: Candidate) -> str:
         measured, key = self._store.first_measurement(candidate.id)
