@@ -2,8 +2,11 @@
 
 import difflib
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+from engine.storage import disk_remedy, is_damage
 
 
 class CucoError(Exception):
@@ -64,10 +67,18 @@ class BusyError(SetbackError):
     tries = 1
 
 
-def store_error(error: Exception, store: object = "the session's store") -> InputError:
+def store_error(error: BaseException, store: object = "the session's store") -> InputError:
+    if is_damage(error):
+        return damaged_store(error, store)
+    remedy = disk_remedy(error) or "Check the disk and the file's permissions"
+    return InputError(f"{store} cannot be used: {error}", f"{remedy}, then try again.")
+
+
+def damaged_store(sign: object, store: object) -> InputError:
     return InputError(
-        f"{store} cannot be used: {error}",
-        "Check the disk and the file's permissions. The session's commits are safe in git.",
+        f"{store} cannot be used, because it is damaged: {sign}",
+        "Restore its folder in .cuco/sessions from a copy. Or start a new session, and give it "
+        "the best result with `cuco seed cuco/SESSION/best`: the commits are safe in git.",
     )
 
 
@@ -76,13 +87,13 @@ def as_cuco_errors() -> Iterator[None]:
     """What goes wrong with the disk is no bug either."""
     try:
         yield
-    except sqlite3.Error as error:
+    except (sqlite3.Error, zlib.error) as error:
         raise store_error(error) from None
     except BrokenPipeError:  # click ends quietly when a pager closes
         raise
     except OSError as error:
-        remedy = "Check that file's permissions and the free disk space."
-        raise CucoError(str(error), remedy) from None
+        remedy = disk_remedy(error) or "Check that file's permissions and the free disk space"
+        raise CucoError(str(error), f"{remedy}.") from None
 
 
 def as_listed(given: str, valid: Iterable[str]) -> str:

@@ -20,6 +20,7 @@ from engine.evaluate.strays import MARK as MARK
 from engine.evaluate.strays import OWNER as OWNER
 from engine.evaluate.strays import kill_marked as kill_marked
 from engine.limits import MAX_LOG_BYTES, cut_note
+from engine.storage import check_compiler_had_room
 
 _INHERITED = ("PATH", "LD_LIBRARY_PATH")
 _WATCH_SECONDS = 0.2
@@ -221,6 +222,8 @@ class Processes:
             return f"{error.log}\nerror: {name} was stopped, because {error}"
         if code is None:
             return f"{log}error: {name} did not finish in {seconds} s"
+        if code:
+            check_compiler_had_room(log, box.folder, Path(tempfile.gettempdir()))
         return f"{log}{name} {describe_exit(code)}" if code else None
 
     def is_closed(self) -> bool:

@@ -23,7 +23,8 @@ from engine.session.liveness import beating
 from engine.session.loop import Loop
 from engine.session.planner import Planner
 from engine.session.project import Project
-from engine.session.restore import workload_of
+from engine.session.reserve import reserving
+from engine.session.restore import warn_of_edits, workload_of
 from engine.session.store import Store
 from engine.session.watch import Watch
 from engine.standalone.choose import why_unconfined
@@ -31,7 +32,7 @@ from engine.standalone.choose import why_unconfined
 
 def run_engine(store: Store, observer: Observer) -> None:
     """Call it on the main thread, with the engine's lock held."""
-    with beating(store.path), recording_failure(store):
+    with beating(store.path), recording_failure(store), reserving(store.path):
         store.set_engine(os.getpid())  # whoever launched it may have been killed before saying so
         with holding_jobs(store, observer.doing) as placing:
             _run(store, placing, observer)
@@ -47,6 +48,7 @@ def _run(store: Store, placing: Placing, observer: Observer) -> None:
 
     unsandboxed = why_unconfined(workload, placing) or sandbox.why_not()
     store.db.update("session", 1, {"unsandboxed": unsandboxed})
+    warn_of_edits(store, workload)
 
     with guarded(), closing(Inbox(store, project.inbox())) as inbox, calling(store):
         planner = Planner(store, workload)

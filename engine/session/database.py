@@ -1,40 +1,39 @@
 """A store's SQLite file, at the current schema."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from engine.errors import InputError, store_error
+from engine.errors import InputError, damaged_store, store_error
 from engine.session.migrations import MIGRATIONS
+from engine.storage import disk_remedy
 
 _PATIENCE = 30  # seconds, for another writer
+_WRITES = "BEGIN IMMEDIATE", "INSERT", "UPDATE", "DELETE"
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "fuse", "9p")
 
 
 class Database:
     """Any thread may use it, but only one at a time."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, before_write: Callable[[], None] = lambda: None) -> None:
+        self._path, self._before_write, self._is_frozen = path, before_write, False
         self.rollbacks = 0  # of those that took something back
-        is_new = not path.exists()
         try:
-            self._connection = sqlite3.connect(
-                path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False
-            )
-            if is_new and not is_remote(path.parent):
-                self.execute("PRAGMA journal_mode = WAL")
-            self.execute("PRAGMA foreign_keys = ON")
+            self._connection = self._open()
             self._migrate(path)
         except sqlite3.DatabaseError as error:
             raise store_error(error, path) from None
-        self._connection.row_factory = sqlite3.Row
 
     def close(self) -> None:
         self._connection.close()
 
     def execute(self, sql: str, *values: object) -> sqlite3.Cursor:
+        if not self._connection.in_transaction and sql.startswith(_WRITES):
+            self._thaw()
+            self._before_write()
         return self._connection.execute(sql, [_storable(each) for each in values])
 
     def value(self, sql: str, *values: object) -> Any:
@@ -53,8 +52,9 @@ class Database:
     @contextmanager
     def transaction(self, mode: str = "IMMEDIATE") -> Iterator[None]:
         """What is read within it stays true until it ends. An inner one can fail alone."""
-        is_inner, changes = self._connection.in_transaction, self._connection.total_changes
+        is_inner = self._connection.in_transaction
         self.execute("SAVEPOINT part" if is_inner else f"BEGIN {mode}")
+        changes = self._connection.total_changes
         try:
             yield
             self.execute("RELEASE part" if is_inner else "COMMIT")
@@ -80,7 +80,37 @@ class Database:
 
     def version(self) -> int:
         """Changes when another connection commits."""
-        return int(self.value("PRAGMA data_version"))
+        with suppress(sqlite3.OperationalError):
+            self._thaw()
+        return -1 if self._is_frozen else int(self.value("PRAGMA data_version"))
+
+    def check(self) -> None:
+        """Reads every page, so that nothing is built on a damaged file."""
+        try:
+            verdict = self.value("PRAGMA quick_check(1)")
+        except sqlite3.DatabaseError as error:
+            raise store_error(error, self._path) from None
+        if verdict != "ok":
+            raise damaged_store(verdict.splitlines()[-1], self._path)
+
+    def _open(self) -> sqlite3.Connection:
+        """Even a reader needs files beside the store, which a full or read-only disk refuses. If
+        no log lies there, no one is writing, and it can be read as a file that never changes."""
+        try:
+            return _connect(self._path)
+        except sqlite3.OperationalError as error:
+            log = self._path.with_name(f"{self._path.name}-wal")
+            if not disk_remedy(error) or _size(log) or not _size(self._path):
+                raise
+        self._is_frozen = True
+        return _connect(self._path, "?immutable=1")
+
+    def _thaw(self) -> None:
+        """Raises what is wrong with the disk, if it still is."""
+        if self._is_frozen:
+            frozen, self._connection = self._connection, _connect(self._path)
+            self._is_frozen = False
+            frozen.close()
 
     def _migrate(self, path: Path) -> None:
         is_known = self.value("SELECT 1 FROM sqlite_master WHERE name = '_sqlite_migrations'")
@@ -104,6 +134,29 @@ class Database:
 
         with self.transaction():  # another process may be opening it too
             migrations.apply(sqlite_utils.Database(self._connection, execute_plugins=False))
+
+
+def _connect(path: Path, options: str = "") -> sqlite3.Connection:
+    is_new, name = not path.exists(), path.absolute().as_uri() + options
+    connection = sqlite3.connect(
+        name, timeout=_PATIENCE, isolation_level=None, check_same_thread=False, uri=True
+    )
+    try:
+        if is_new and not is_remote(path.parent):
+            connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA schema_version").fetchall()  # only now is the file opened
+    except BaseException:
+        connection.close()
+        raise
+    connection.row_factory = sqlite3.Row
+    return connection
+
+
+def _size(path: Path) -> int:
+    with suppress(FileNotFoundError):
+        return path.stat().st_size
+    return 0
 
 
 def _storable(value: object) -> object:

@@ -1,11 +1,13 @@
 """How the end of an engine is recorded, whoever brings it about."""
 
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from engine.errors import CucoError
+from engine.errors import CucoError, PausedError, store_error
 from engine.session.records import State, Status
 from engine.session.store import Store
+from engine.storage import disk_remedy, is_damage
 
 
 def requeue(store: Store) -> None:
@@ -36,9 +38,31 @@ def recording_failure(store: Store) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        if store.progress().state.is_live:
-            record_end(store, State.STOPPED, *_explain(error))
-        raise
+        known = _as_known(store, error)
+        with suppress(sqlite3.Error):  # if the store cannot be written, the command still says why
+            _record_failure(store, known)
+        if known is error:
+            raise
+        raise known from None
+
+
+def _record_failure(store: Store, error: BaseException) -> None:
+    with store.transaction():
+        if not store.progress().state.is_live:
+            return
+        state = State.PAUSED if isinstance(error, PausedError) else State.STOPPED
+        if isinstance(error, PausedError):
+            store.change_controls(halt=state, halt_cause=error.cause, halt_remedy=error.remedy)
+        record_end(store, state, *_explain(error))
+
+
+def _as_known(store: Store, error: BaseException) -> BaseException:
+    """What goes wrong with the disk is no bug, and a resume will find all as it was."""
+    is_store = isinstance(error, sqlite3.Error)
+    if remedy := disk_remedy(error):
+        cause = f"{store.path} cannot be written: {error}" if is_store else str(error)
+        return PausedError(cause, f"{remedy}, then run `cuco resume`.")
+    return store_error(error, store.path) if is_damage(error) else error
 
 
 def _explain(error: BaseException) -> tuple[str, str]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from engine.evaluate.process import OWNER, kill_marked
+from engine.evaluate.strays import OWNER, kill_marked
 
 
 @contextmanager

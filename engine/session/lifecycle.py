@@ -51,6 +51,7 @@ def launch(store: Store, lock: EngineLock) -> None:
 @contextmanager
 def resuming(store: Store) -> Iterator[EngineLock]:
     """Run or launch the engine within the block."""
+    store.db.check()
     require_for_config(store.root, store.model_settings(), placing_now(store).cluster)
     # An engine that has been asked to end, or has recorded its end, may still be leaving.
     _wait(lambda: not has_engine(store) or goes_on(store), _EXIT_SECONDS)

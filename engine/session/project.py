@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,6 +79,15 @@ class Project:
             raise InputError(f"{path} is missing or empty", "Restore it, or delete its folder.")
         return Store(path)
 
+    def clear_abandoned(self, name: str) -> None:
+        """Frees a name that was claimed by a run which ended before it had made its session."""
+        folder = self.root / ".cuco/sessions" / name
+        self._check_own("sessions")
+        if any(folder.glob("*")) and not (folder / _CREATED).exists():
+            with suppress(InputError), closing(EngineLock(folder / _STORE, patience=0)):
+                if not (folder / _CREATED).exists():
+                    shutil.rmtree(folder)
+
     def claim(self, name: str) -> bool:
         try:
             (self._state_folder("sessions") / name).mkdir()
@@ -108,7 +117,9 @@ class Project:
         folder.mkdir(mode=0o700, exist_ok=True)
         if folder.stat().st_mode & 0o077:  # a copy or an archive may have opened it up
             folder.chmod(0o700)
-        (folder / ".gitignore").write_text("*\n")
+        ignore = folder / ".gitignore"
+        if not ignore.is_file() or ignore.read_bytes() != b"*\n":  # a full disk would empty it
+            ignore.write_text("*\n")
         return folder
 
     def _check_own(self, name: str) -> None:

@@ -1,6 +1,7 @@
 """What a session was started with."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,18 @@ def workload_of(store: Store) -> Workload:
     folder = Path(setup.folder) if setup.folder else store.root / setup.git.folder
     workload = restore_workload(setup.workload, folder, store.files(), setup.given)
     return workload.overridden(setup.shape)
+
+
+def warn_of_edits(store: Store, workload: Workload) -> None:
+    """Whoever edits a file and resumes may think that the edit counts."""
+    for name, data in store.files().items():
+        with suppress(OSError):  # the folder may be gone, which is no trouble
+            path = workload.folder / name
+            if path.stat().st_size != len(data) or path.read_bytes() != data:
+                is_seed = name == workload.spec.source
+                how = "`cuco seed FILE` tries" if is_seed else "A new session would use"
+                text = f"{path} has changed, and the session keeps to its own copy"
+                store.journal.warn_once(f"{text}. {how} the new one")
 
 
 def nodes_of(store: Store) -> int:

@@ -1,6 +1,7 @@
 """Checks a request, and makes a new session for it."""
 
 import re
+import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -96,7 +97,7 @@ def _check_pins(lacking: Lacking, request: Request) -> None:
 def _inherit_summary(project: Project, store: Store) -> None:
     """From the newest session on the same workload that has one."""
     for name in reversed(project.session_names()):
-        with suppress(InputError), closing(project.open(name)) as other:
+        with suppress(InputError, sqlite3.Error), closing(project.open(name)) as other:
             is_same = other.setup.path_of(other.setup.source) == store.setup.path_of(
                 store.setup.source
             )
@@ -137,12 +138,15 @@ def _free_name(project: Project, repo: GitRepo, request: Request) -> str:
             f"a branch named '{PREFIX}' leaves git no room for the branches {PREFIX}/<session>/...",
             f"Rename it: `git branch -m {PREFIX} {PREFIX}-work`.",
         )
-    taken = {name.split("/")[1] for name in branches} | project.used_names()
+    in_git = {name.split("/")[1] for name in branches}
     if request.name is None:
+        taken = in_git | project.used_names()
         stem = re.sub(r"[^A-Za-z0-9_]+", "-", request.workload.name).strip("-_")[:60] or "session"
         return next(name for n in count(1) if (name := f"{stem}-{n}") not in taken)
     check_session_name(request.name)
-    if request.name in taken:
+    if request.name not in in_git:
+        project.clear_abandoned(request.name)
+    if request.name in in_git | project.used_names():
         raise InputError(
             f"the session '{request.name}' or its branches already exist",
             "Choose another --session.",

@@ -6,6 +6,7 @@ import os
 import secrets
 import socket
 import time
+import weakref
 import zlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +16,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from engine.clock.lanes import Lanes
 from engine.config import ModelSettings, Review
@@ -39,12 +40,14 @@ from engine.session.records import (
     State,
     Status,
 )
+from engine.session.reserve import spend_if_short
 from engine.session.roster import Roster, select, stored_measurement
 from engine.session.studies import Studies
 from engine.session.summaries import Summaries
 from engine.space.directive import Backend, Directive
 from engine.space.legality import Lacking
 from engine.space.pins import Rule
+from engine.storage import FREE_SPACE
 from engine.workload.blocks import decode, encode
 
 T = TypeVar("T")
@@ -77,7 +80,7 @@ class Draft:
 class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.db = Database(path)
+        self.db = Database(path, partial(_pause_if_short, weakref.proxy(self)))
         self.transaction = self.db.transaction
         self.journal = Journal(self.db)
         self.calls = Calls(self.db)
@@ -116,7 +119,14 @@ class Store:
 
     @cached_property
     def setup(self) -> Setup:
-        return _SETUP.validate_json(self.db.value("SELECT setup FROM session"))
+        try:
+            return _SETUP.validate_json(self.db.value("SELECT setup FROM session"))
+        except ValidationError as error:
+            where = ".".join(map(str, error.errors()[0]["loc"])) or "the setup"
+            raise InputError(
+                f"{self.path} has a setting that this cuco cannot read: {where}",
+                "Upgrade cuco-tui if a newer one wrote it. If not, restore it from a copy.",
+            ) from None
 
     def files(self) -> dict[str, bytes]:
         return dict(map(tuple, self.db.execute("SELECT path, data FROM files")))
@@ -400,6 +410,16 @@ class Store:
         sql = f"SELECT zlib_json FROM timelines WHERE candidate = ? AND key = {_CURRENT_KEY}"
         data = self.db.value(sql, number)
         return Lanes.from_json(json.loads(zlib.decompress(data))) if data else None
+
+
+def _pause_if_short(store: Store) -> None:
+    """The write that is about to be made still has room."""
+    if spend_if_short(store.path):
+        cause = f"the disk of {store.path} is full"
+        remedy = f"{FREE_SPACE}, then run `cuco resume`."
+        with store.transaction():
+            if not store.controls().halt:
+                store.change_controls(halt=State.PAUSED, halt_cause=cause, halt_remedy=remedy)
 
 
 @lru_cache(1)
