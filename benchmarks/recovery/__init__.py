@@ -1,0 +1,1 @@
+"""Kills, full disks and damage, and whether a session comes through them whole."""
