@@ -75,7 +75,7 @@ def test_kills_at_random_moments_change_nothing(session, pace, leftovers, seed):
     until(lambda: not leftovers())
 
 
-@pytest.mark.parametrize("step", ["for-each-ref", "update-ref", "pack-objects"])
+@pytest.mark.parametrize("step", ["start", "commit", "pack-objects"])
 def test_a_kill_while_committing_changes_nothing(session, leftovers, tmp_path, monkeypatch, step):
     calm = session.another("calm")
     calm.start(candidates=5, manner="--headless")
@@ -84,7 +84,11 @@ def test_a_kill_while_committing_changes_nothing(session, leftovers, tmp_path, m
     (folder := tmp_path / "bin").mkdir()
     # Git is also called on resuming, before there is anything new to commit.
     is_due = f'[ "$(wc -l < "{session.pace.folder}/ended")" -gt 1 ]'
-    script = f'case "$*" in *{step}*) {is_due} && kill -9 $PPID && exit;; esac; exec {real} "$@"'
+    trap = f'case "$words" in *{step}*) {is_due} && kill -9 $PPID && exit;; esac'
+    # One git moves the branches again and again, and takes its orders on standard input.
+    orders = f'while read -r words; do {trap}; echo "$words"; done | {real} "$@"'
+    script = f'words=$*; case "$*" in *update-ref*--stdin*) {orders}; exit;; esac; {trap}'
+    script += f'; exec {real} "$@"'
     (folder / "git").write_text(f"#!/bin/sh\n{script}\n")
     (folder / "git").chmod(0o755)
     session.pace.release()

@@ -1,5 +1,7 @@
 """Sends the calls that are due, beside the builds and the GPU's work."""
 
+import signal
+import sqlite3
 import threading
 import time
 import traceback
@@ -34,6 +36,10 @@ def calling(store: Store) -> Iterator[None]:
     thread = caller.start(caller.run)
     try:
         yield
+    except KeyboardInterrupt:
+        if caller.trouble:
+            raise caller.trouble from None
+        raise
     finally:
         caller.ended.set()
         thread.join()
@@ -44,6 +50,8 @@ class _Caller:
 
     def __init__(self, path: Path) -> None:
         self._path, self.ended = path, threading.Event()
+        self.trouble: Exception | None = None
+        self._has_broken_in = threading.Lock()
         self._flights: dict[Flight, threading.Thread] = {}
         self._warm: set[str] = set()  # models that have the stable part in their cache
 
@@ -100,11 +108,22 @@ class _Caller:
         """Else the engine would wait for ever for a call that no one is making."""
         try:
             work()
+        except sqlite3.Error as error:
+            self._break_in(error)
         except Exception as error:  # noqa: BLE001 (it ends the session)
             if isinstance(error, CucoError):
                 why = {"halt_cause": error.cause, "halt_remedy": error.remedy}
             else:
                 traceback.print_exc()
                 why = {"halt_cause": f"{type(error).__name__}: {error}"}
-            with closing(Store(self._path)) as store:
-                store.change_controls(halt=State.STOPPED, **why)
+            try:
+                with closing(Store(self._path)) as store:
+                    store.change_controls(halt=State.STOPPED, **why)
+            except (sqlite3.Error, CucoError):
+                self._break_in(error)
+
+    def _break_in(self, error: Exception) -> None:
+        """The store cannot carry the news. The engine takes this signal as it does ctrl+c."""
+        if self._has_broken_in.acquire(blocking=False) and not self.ended.is_set():
+            self.trouble = error
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)

@@ -190,7 +190,7 @@ class GitRepo:
         path = self._loose_path(name)
         if not path.exists() or not path.stat().st_size:  # a power cut can leave it empty
             with suppress(FileNotFoundError):  # pruned by `git gc` at once, as it might be later
-                self._put(path, zlib.compress(data, 1))
+                self._put(path, zlib.compress(data, 0))  # it is soon packed
             self._loose.append(name)
         return name
 

@@ -137,8 +137,8 @@ class Store:
         ).fetchone()
         return Progress(
             state=State(row["state"]),
-            key=_KEY.validate_json(row["text"]),
-            limit=_LIMIT.validate_json(row["time_limit"]) if row["time_limit"] else None,
+            key=_key(row["text"]),
+            limit=_limit(row["time_limit"]) if row["time_limit"] else None,
             lacking={Backend(name): why for name, why in json.loads(row["lacking"]).items()},
             **{
                 name: row[name]
@@ -164,13 +164,7 @@ class Store:
     def controls(self) -> Controls:
         if (text := self.db.value("SELECT controls FROM session")) is None:
             return Controls.at_start(self.setup)
-        values = json.loads(text)
-        typed = {
-            "review": Review(values["review"]),
-            "rules": tuple(Rule(**each) for each in values["rules"]),
-            "halt": values["halt"] and State(values["halt"]),
-        }
-        return Controls(**values | typed)
+        return _controls(text)
 
     def change_controls(self, **changes: Any) -> None:
         with self.transaction():
@@ -389,7 +383,7 @@ class Store:
             number,
         ).fetchone()
         key = row[0] if row else self.db.value("SELECT key FROM measurement_keys ORDER BY id")
-        return row and stored_measurement(*row[1:]), _KEY.validate_json(key)
+        return row and stored_measurement(*row[1:]), _key(key)
 
     def source(self, number: int) -> str:
         if data := self.db.value("SELECT zlib_source FROM texts WHERE candidate = ?", number):
@@ -420,6 +414,27 @@ def _pause_if_short(store: Store) -> None:
         with store.transaction():
             if not store.controls().halt:
                 store.change_controls(halt=State.PAUSED, halt_cause=cause, halt_remedy=remedy)
+
+
+@lru_cache(4)
+def _controls(text: str) -> Controls:
+    values = json.loads(text)
+    typed = {
+        "review": Review(values["review"]),
+        "rules": tuple(Rule(**each) for each in values["rules"]),
+        "halt": values["halt"] and State(values["halt"]),
+    }
+    return Controls(**values | typed)
+
+
+@lru_cache(4)
+def _key(text: str) -> MeasurementKey:
+    return _KEY.validate_json(text)
+
+
+@lru_cache(4)
+def _limit(text: str) -> Limit:
+    return _LIMIT.validate_json(text)
 
 
 @lru_cache(1)
