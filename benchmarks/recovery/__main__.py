@@ -11,6 +11,7 @@ import argparse
 import os
 import re
 import shutil
+import signal
 import sys
 import tempfile
 from collections.abc import Callable
@@ -100,6 +101,7 @@ def main() -> None:
         os.execvp(
             "unshare", ["unshare", "--map-root-user", "--mount", *sys.orig_argv, "--unshared"]
         )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a trial ends its engines
     preload()
     passed = [_kill(given.kills, given.seed)] if given.kills else []
     passed += [_report(name, _attempt(FAULTS[name])) for name in faults]
