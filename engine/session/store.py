@@ -6,6 +6,7 @@ import os
 import secrets
 import socket
 import time
+import weakref
 import zlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +16,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from engine.clock.lanes import Lanes
 from engine.config import ModelSettings, Review
@@ -39,12 +40,14 @@ from engine.session.records import (
     State,
     Status,
 )
+from engine.session.reserve import spend_if_short
 from engine.session.roster import Roster, select, stored_measurement
 from engine.session.studies import Studies
 from engine.session.summaries import Summaries
 from engine.space.directive import Backend, Directive
 from engine.space.legality import Lacking
 from engine.space.pins import Rule
+from engine.storage import FREE_SPACE
 from engine.workload.blocks import decode, encode
 
 T = TypeVar("T")
@@ -77,7 +80,7 @@ class Draft:
 class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.db = Database(path)
+        self.db = Database(path, partial(_pause_if_short, weakref.proxy(self)))
         self.transaction = self.db.transaction
         self.journal = Journal(self.db)
         self.calls = Calls(self.db)
@@ -116,7 +119,14 @@ class Store:
 
     @cached_property
     def setup(self) -> Setup:
-        return _SETUP.validate_json(self.db.value("SELECT setup FROM session"))
+        try:
+            return _SETUP.validate_json(self.db.value("SELECT setup FROM session"))
+        except ValidationError as error:
+            where = ".".join(map(str, error.errors()[0]["loc"])) or "the setup"
+            raise InputError(
+                f"{self.path} has a setting that this cuco cannot read: {where}",
+                "Upgrade cuco-tui if a newer one wrote it. If not, restore it from a copy.",
+            ) from None
 
     def files(self) -> dict[str, bytes]:
         return dict(map(tuple, self.db.execute("SELECT path, data FROM files")))
@@ -127,8 +137,8 @@ class Store:
         ).fetchone()
         return Progress(
             state=State(row["state"]),
-            key=_KEY.validate_json(row["text"]),
-            limit=_LIMIT.validate_json(row["time_limit"]) if row["time_limit"] else None,
+            key=_key(row["text"]),
+            limit=_limit(row["time_limit"]) if row["time_limit"] else None,
             lacking={Backend(name): why for name, why in json.loads(row["lacking"]).items()},
             **{
                 name: row[name]
@@ -154,13 +164,7 @@ class Store:
     def controls(self) -> Controls:
         if (text := self.db.value("SELECT controls FROM session")) is None:
             return Controls.at_start(self.setup)
-        values = json.loads(text)
-        typed = {
-            "review": Review(values["review"]),
-            "rules": tuple(Rule(**each) for each in values["rules"]),
-            "halt": values["halt"] and State(values["halt"]),
-        }
-        return Controls(**values | typed)
+        return _controls(text)
 
     def change_controls(self, **changes: Any) -> None:
         with self.transaction():
@@ -379,7 +383,7 @@ class Store:
             number,
         ).fetchone()
         key = row[0] if row else self.db.value("SELECT key FROM measurement_keys ORDER BY id")
-        return row and stored_measurement(*row[1:]), _KEY.validate_json(key)
+        return row and stored_measurement(*row[1:]), _key(key)
 
     def source(self, number: int) -> str:
         if data := self.db.value("SELECT zlib_source FROM texts WHERE candidate = ?", number):
@@ -400,6 +404,37 @@ class Store:
         sql = f"SELECT zlib_json FROM timelines WHERE candidate = ? AND key = {_CURRENT_KEY}"
         data = self.db.value(sql, number)
         return Lanes.from_json(json.loads(zlib.decompress(data))) if data else None
+
+
+def _pause_if_short(store: Store) -> None:
+    """The write that is about to be made still has room."""
+    if spend_if_short(store.path):
+        cause = f"the disk of {store.path} is full"
+        remedy = f"{FREE_SPACE}, then run `cuco resume`."
+        with store.transaction():
+            if not store.controls().halt:
+                store.change_controls(halt=State.PAUSED, halt_cause=cause, halt_remedy=remedy)
+
+
+@lru_cache(4)
+def _controls(text: str) -> Controls:
+    values = json.loads(text)
+    typed = {
+        "review": Review(values["review"]),
+        "rules": tuple(Rule(**each) for each in values["rules"]),
+        "halt": values["halt"] and State(values["halt"]),
+    }
+    return Controls(**values | typed)
+
+
+@lru_cache(4)
+def _key(text: str) -> MeasurementKey:
+    return _KEY.validate_json(text)
+
+
+@lru_cache(4)
+def _limit(text: str) -> Limit:
+    return _LIMIT.validate_json(text)
 
 
 @lru_cache(1)
