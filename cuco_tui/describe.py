@@ -1,22 +1,17 @@
 """How candidates and events read as text, in the commands and in the interface."""
 
-import shlex
 import time
+from collections import Counter
 from collections.abc import Sequence
-from pathlib import PurePath
 
 from rich.text import Text
 
-from cuco_tui import calls
-from cuco_tui.account import cost
+from cuco_tui.account import counted
 from cuco_tui.text import plain
 from engine.evaluate.results import Finding, Measurement, MeasurementKey
 from engine.propose.knobs import describe_tuning
-from engine.resources import bundled
-from engine.session.calls import Call
-from engine.session.records import SEED_ID, Candidate, Event, Operator, Origin, Status
-from engine.session.restore import workload_of
-from engine.session.store import Store
+from engine.session.records import Candidate, Event, Operator, Origin, Status
+from engine.session.standings import ranked
 from engine.standalone.judged import BLIND
 from engine.workload.shapes import shape_text
 from engine.workload.spec import Shape
@@ -54,7 +49,7 @@ def placing(key: MeasurementKey, overrides: Shape) -> str:
         return f"scored by {key.hardware}"
     link = f", {key.link} link" if key.link else ""
     shape = f", with {shape_text(overrides)}" if overrides else ""
-    return f"{key.target}{link}, {key.ranks} rank{'s' * (key.ranks != 1)} on {key.hardware}{shape}"
+    return f"{key.target}{link}, {counted(key.ranks, 'rank')} on {key.hardware}{shape}"
 
 
 def finding(value: Finding) -> str:
@@ -118,107 +113,27 @@ def event(value: Event) -> str:
     return f"{text} (undone)" if value.is_undone else text
 
 
-def details(candidate: Candidate, store: Store) -> Fields:
-    progress, champion, measured = store.progress(), store.champion(), candidate.measurement
-    key, asked = progress.key, store.calls.about(candidate.id)
-    steering = (each for each in store.journal.about(candidate.id) if each.actor == "person")
-    return [
-        ("candidate", f"{candidate.id} of session {store.setup.name}"),
-        ("status", verdict(candidate, champion is not None and champion.id == candidate.id)),
-        ("reason", reason(candidate)),
-        ("origin", candidate.origin),
-        ("model", candidate.model),
-        ("operator", operation(candidate)),
-        ("island", ", ".join(map(str, _islands(candidate))) or None),
-        ("parent", candidate.parent),
-        ("other parent", candidate.mate),
-        ("directive", candidate.directive and str(candidate.directive).replace(",", " ")),
-        ("knobs", describe_tuning(candidate.knobs) or None),
-        ("rationale", candidate.rationale or None),
-        *(_figures(measured, key, store) if measured else ()),
-        ("target", placing(key, store.setup.shape)),
-        ("toolchain", key.toolchain),
-        ("sandbox", progress.unsandboxed and f"not sandboxed: {progress.unsandboxed}"),
-        ("commit", candidate.commit),
-        ("calls", "\n".join(map(_call, asked)) or None),
-        ("cost", cost(asked) or None),
-        *(("finding", finding(each)) for each in candidate.findings),
-        *(("steering", f"{when(each.time)}  {event(each)}") for each in steering),
-        ("commands", "\n".join(commands(candidate, store)) or None),
-        ("log", store.log(candidate.id).strip() or None),
-    ]
-
-
-def _figures(measured: Measurement, key: MeasurementKey, store: Store) -> Fields:
-    if measured.timing is None:
-        return [("score", f"{measured.score:.8g}, {key.timing}")]
-    baseline = "the seed" if store.candidate(SEED_ID).measurement else "generation 0"
-    return [
-        ("time", f"{measured.timing}, {key.timing}"),
-        ("speed-up", f"{measured.score:.2f}x over {baseline}"),
-    ]
-
-
 def result(measured: Measurement) -> str:
     """Its one figure, in few characters."""
     return f"{measured.score:.2f}x" if measured.timing else str(measured)
 
 
-def warnings(candidates: Sequence[Candidate]) -> list[str]:
-    """About the seed's own check."""
-    return [f.message for seed in candidates[:1] for f in seed.findings if f.kind == BLIND]
+def tally(candidates: Sequence[Candidate]) -> tuple[int, str]:
+    """How many count against the budget, and what came of them."""
+    counts = Counter(each.status for each in candidates if each.is_counted)
+    return counts.total(), ", ".join(f"{counts[s]:,} {s}" for s in Status if counts[s])
 
 
-def _call(call: Call) -> str:
-    cells = {name: text.plain for name, text in calls.cells(call).items()}
-    figures = cells["out"] and f"{cells['in']} tokens in, {cells['out']} out", cells["cost"]
-    parts = f"{call.id} {cells['state']}", f"for {call.purpose}", *figures, cells["problem"]
-    return ", ".join(filter(None, parts))
-
-
-def commands(candidate: Candidate, store: Store) -> list[str]:
-    """Those that judge it again as the session did, and that take it."""
-    if not candidate.has_code:
-        return []
-    setup, key = store.setup, store.progress().key
-    file = f"candidate-{candidate.id}{PurePath(setup.source).suffix}"
-    placed: dict[str, object] = {"target": key.target, "link": key.link}
-    flags = (setup.placing.flags() if setup.placing else placed) | {
-        "ranks": key.ranks,
-        "shape": shape_text(setup.shape) or None,
-        "seed": setup.seed,
-    }
-    if key.is_scored:
-        flags = {"ranks": key.ranks if workload_of(store).is_cuda else None}
-    options = [f"--{name}={value}" for name, value in flags.items() if value is not None]
-    lines = [
-        f"cuco show {candidate.id} --session {setup.name} --source > {shlex.quote(file)}",
-        shlex.join(["cuco", "check", *_workload(store), file, *options]),
-    ]
-    if candidate.commit:
-        path = f":/{setup.path_of(setup.source)}"
-        lines.append(shlex.join(["git", "checkout", candidate.commit[:12], "--", path]))
-    return lines
-
-
-def _workload(store: Store) -> list[str]:
-    """As `cuco check` takes it in the repository's root."""
-    if store.setup.given:
-        return [each.replace(f"{store.root}/", "./") for each in workload_of(store).named]
-    return [_folder(store)]
-
-
-def _folder(store: Store) -> str:
-    folder = PurePath(store.setup.folder or store.root / store.setup.git.folder)
-    if folder.parent == bundled("workloads"):
-        return folder.name
-    return (
-        f"./{folder.relative_to(store.root)}" if folder.is_relative_to(store.root) else str(folder)
+def host_only(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Those that need no device API, best first."""
+    return ranked(
+        c for c in candidates if c.score and c.directive and not c.directive.backend.on_device
     )
 
 
-def _islands(candidate: Candidate) -> list[int]:
-    return [each for each in (candidate.island, *candidate.visits) if each is not None]
+def warnings(candidates: Sequence[Candidate]) -> list[str]:
+    """About the seed's own check."""
+    return [f.message for seed in candidates[:1] for f in seed.findings if f.kind == BLIND]
 
 
 def reason(candidate: Candidate) -> str | None:

@@ -1,8 +1,12 @@
-"""The error of a `cuco` command that ran in a process of its own, to be raised as ours."""
+"""A `cuco` command in a process of its own, whose error is raised as ours."""
 
 import re
+import sys
 
 from engine.errors import CucoError, InputError
+
+# -P, because the repository may have packages of the same names.
+COMMAND = sys.executable, "-P", "-c", "from cuco_tui.cli import main; main(prog_name='cuco')"
 
 _CAUSE = re.compile(r"^[Ee]rror: (.*)\n?", re.MULTILINE)  # click's has the capital
 _DETAIL = "  | "

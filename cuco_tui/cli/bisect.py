@@ -115,7 +115,7 @@ def _print_json(store: "Store", answer: "Answer", trials: "dict[int, Trial]") ->
 
 def _print_words(store: "Store", answer: "Answer", trials: "dict[int, Trial]") -> None:
     from cuco_tui import describe
-    from cuco_tui.cli import browse, output
+    from cuco_tui.cli import output
     from engine.results.lineage import changes_in_words
 
     if not answer.suspects:
@@ -144,4 +144,4 @@ def _print_words(store: "Store", answer: "Answer", trials: "dict[int, Trial]") -
     )
     if diff := _diff(store, answer):
         click.echo()
-        browse.print_code(diff, "diff")
+        output.print_code(diff, "diff")

@@ -1,8 +1,6 @@
 """Commands that read a session."""
 
 import sqlite3
-import sys
-from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,75 +8,33 @@ from cuco_tui.cli import options
 from cuco_tui.cli.options import open_store
 from engine.errors import InputError, store_error
 
-if TYPE_CHECKING:
-    from engine.session.store import Store
-
-
-def _status_json(store: "Store") -> dict[str, Any]:
-    from cuco_tui import describe
-    from cuco_tui.account import Account
-    from engine.session.jobs import jobs_of
-    from engine.session.liveness import live_progress
-    from engine.steer.review import awaiting
-
-    progress, best, controls = live_progress(store), store.champion(), store.controls()
-    account = Account.of(store)
-    return {
-        "session": store.setup.name,
-        "workload": store.setup.workload,
-        "state": progress.state,
-        "reason": progress.reason,
-        "remedy": controls.halt_remedy or None,
-        "pid": progress.pid if progress.state.is_live else None,
-        "target": progress.key.target,
-        "link": progress.key.link,
-        "ranks": progress.key.ranks,
-        "shape": progress.key.shape,
-        "hardware": progress.key.hardware,
-        "timing": progress.key.timing,
-        "candidates": store.count(),
-        **account.as_json(progress.state.is_live),
-        "budget": {"candidates": controls.candidates, "usd": controls.budget_usd},
-        "max_calls": account.settings.max_calls,
-        "unsandboxed": progress.unsandboxed,
-        "warnings": describe.warnings(store.candidates()),
-        "review": controls.review,
-        "islands": controls.islands,
-        "rules": [vars(each) for each in controls.rules],
-        "awaiting": awaiting(store),
-        "activity": progress.activity,
-        "jobs": [{"slot": slot, **vars(job)} for slot, job in jobs_of(store).items()],
-        "limit_ms": progress.limit.timing.ms if progress.limit else None,
-        "best": best.as_json(progress.key) if best else None,
-    }
-
 
 @click.command()
 @options.session
 @options.as_json
 def status(session: str | None, as_json: bool) -> None:
     """Show a session's state and its best result."""
-    from cuco_tui.cli import output, views
+    from cuco_tui.cli import output, overview
     from engine.session.liveness import live_progress
 
     store = open_store(session)
     if as_json:
-        output.print_json(_status_json(store))
+        output.print_json(overview.as_json(store))
     else:
-        output.print_fields(views.summary(store, live_progress(store)))
+        output.print_fields(overview.summary(store, live_progress(store)))
 
 
 @click.command()
 @options.as_json
 def sessions(as_json: bool) -> None:
     """List this repository's sessions, oldest first."""
-    from cuco_tui.cli import output, views
+    from cuco_tui.cli import output, overview
     from engine.session.project import Project
 
     rows = []
     for name in Project.find().session_names():
         try:
-            rows.append(_status_json(open_store(name)))
+            rows.append(overview.as_json(open_store(name)))
         except InputError as error:  # one unreadable store does not hide the others
             output.print_error(error)
         except sqlite3.Error as error:
@@ -86,7 +42,7 @@ def sessions(as_json: bool) -> None:
     if as_json:
         output.print_json(rows)
     elif rows:
-        output.print_table(views.session_table(rows))
+        output.print_table(overview.session_table(rows))
     else:
         click.echo("No sessions yet. Start one with `cuco run moe`.")
 
@@ -118,8 +74,8 @@ def list_candidates(everything: bool, session: str | None, as_json: bool) -> Non
 @options.as_json
 def show(number: int, session: str | None, source_only: bool, as_json: bool) -> None:
     """Show a candidate: its directive, time, findings and log."""
-    from cuco_tui import describe
     from cuco_tui.cli import output
+    from cuco_tui.details import details_of
 
     store = open_store(session)
     candidate, key = store.candidate(number), store.progress().key
@@ -136,9 +92,9 @@ def show(number: int, session: str | None, source_only: bool, as_json: bool) -> 
         }
         output.print_json(candidate.as_json(key) | making | texts)
     elif source_only:
-        print_code(store.source(number), "cuda")
+        output.print_code(store.source(number), "cuda")
     else:
-        output.print_fields(describe.details(candidate, store))
+        output.print_fields(details_of(candidate, store))
 
 
 @click.command()
@@ -158,7 +114,7 @@ def diff(number: int, against: int | None, session: str | None, as_json: bool) -
     if as_json:
         output.print_json({"id": number, "against": base, "diff": text})
     else:
-        print_code(text, "diff")
+        output.print_code(text, "diff")
 
 
 @click.command("log")
@@ -175,18 +131,3 @@ def event_log(session: str | None, as_json: bool) -> None:
         return
     for each in events:
         output.print_line(f"{describe.when(each.time)}  {each.actor}  {describe.event(each)}")
-
-
-def print_code(text: str, language: str) -> None:
-    """Exact bytes for a file or a pipe, and safe, coloured text for a terminal."""
-    from rich.syntax import Syntax
-
-    from cuco_tui.cli.output import console
-    from cuco_tui.text import plain
-    from engine.workload.blocks import encode
-
-    if sys.stdout.isatty():
-        coloured = Syntax("", language, theme="ansi_dark").highlight(plain(text).plain)
-        console().print(coloured, soft_wrap=True, end="")
-    else:
-        click.echo(encode(text), nl=False)

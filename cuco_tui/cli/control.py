@@ -194,7 +194,7 @@ def _run_in_foreground(store: "Store") -> None:
 
 
 def _print_result(store: "Store") -> None:
-    from cuco_tui.cli import output, views
+    from cuco_tui.cli import output, overview, views
     from engine.session.standings import ranked
 
     if leaders := ranked(store.candidates())[:_LEADERS]:
@@ -202,4 +202,4 @@ def _print_result(store: "Store") -> None:
         wide = output.console().width >= views.WIDE
         output.print_table(views.candidate_table(leaders, store, wide))
     click.echo()
-    output.print_fields(views.summary(store, store.progress()))
+    output.print_fields(overview.summary(store, store.progress()))

@@ -39,6 +39,19 @@ def print_text(text: str) -> None:
         click.echo(text.encode(), nl=False)
 
 
+def print_code(text: str, language: str) -> None:
+    """Exact bytes for a file or a pipe, and safe, coloured text for a terminal."""
+    from rich.syntax import Syntax
+
+    from engine.workload.blocks import encode
+
+    if sys.stdout.isatty():
+        coloured = Syntax("", language, theme="ansi_dark").highlight(plain(text).plain)
+        console().print(coloured, soft_wrap=True, end="")
+    else:
+        click.echo(encode(text), nl=False)
+
+
 def print_table(table: RenderableType) -> None:
     """Without the spaces that pad the last column."""
     out = console()

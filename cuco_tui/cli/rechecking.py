@@ -2,13 +2,12 @@
 
 import json
 import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from cuco_tui.cli import output
-from cuco_tui.relayed import relayed
+from cuco_tui.relayed import COMMAND, relayed
 from engine.consent import grant, workload_claims
 from engine.evaluate.results import Finding, Timing
 from engine.results.bisect import Trial
@@ -22,9 +21,6 @@ from engine.workload.shapes import shape_text
 
 Flags = dict[str, Any]  # by their names on the command line; a tuple repeats one
 
-# -P, because the repository may have packages of the same names.
-_CUCO = sys.executable, "-P", "-c", "from cuco_tui.cli import main; main(prog_name='cuco')"
-
 
 class Rechecker:
     """It stays in the user's folder, so that their settings, paths and build cache apply."""
@@ -33,7 +29,7 @@ class Rechecker:
         self._workload, self._folder = workload_of(store), worktree / store.setup.git.folder
         self._by_score = store.progress().key.is_scored and not by_time
         named = _named(self._workload, self._folder, given)
-        self._command = [*_CUCO, "check", *named, "--json", *_spelt(_flags(store, given))]
+        self._command = [*COMMAND, "check", *named, "--json", *_spelt(_flags(store, given))]
 
     def judge(self, candidate: Candidate) -> Trial:
         output.print_line(f"checking #{candidate.id} {summary(candidate)}", stderr=True)

@@ -5,6 +5,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from cuco_tui import describe, theme
+from cuco_tui.details import details_of
 from cuco_tui.pages.base import Page
 from cuco_tui.text import one_line
 from cuco_tui.widgets.footer import Hints
@@ -25,7 +26,7 @@ class DetailsPage(Page):
         return [*self.steering_hints(), *looking, ("y", "copy"), ("p", "pin"), ("s", "seed")]
 
     def reload(self) -> None:
-        fields = describe.details(self.needs_one(), self.view.store)
+        fields = details_of(self.needs_one(), self.view.store)
         if fields != self._shown:
             page = self.query_one(Document)
             if not self._shown or fields[0] != self._shown[0]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rich.text import Text
 from textual.app import ComposeResult
 
-from cuco_tui import describe, glossary, theme
+from cuco_tui import describe, glossary, layout, theme
 from cuco_tui.keyboard import keys
 from cuco_tui.pages.base import Page
 from cuco_tui.widgets import cells
@@ -48,7 +48,7 @@ class Help(Lines):
     def draw(self, index: int) -> Text:
         *left, right = self._rows[index]
         half = (self.columns + _GAP) // 2
-        return Text.assemble(*(cells.fit(each.copy(), half) for each in left), right)
+        return Text.assemble(*(layout.fit(each.copy(), half) for each in left), right)
 
 
 class HelpPage(Page):

@@ -1,7 +1,6 @@
 """The event log, newest last."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -11,22 +10,8 @@ from cuco_tui.pages.base import Page
 from cuco_tui.text import one_line
 from cuco_tui.widgets.footer import EVENT_STYLES, Hints
 from cuco_tui.widgets.lines import Document
-from cuco_tui.widgets.rows import Rows
-from engine.session.journal import Journal
+from cuco_tui.widgets.rows import OnDemand, Rows
 from engine.session.records import Candidate, Event
-
-
-class _OnDemand(Sequence[Event]):
-    """Events are numbered from 1, and none is ever deleted."""
-
-    def __init__(self, journal: Journal) -> None:
-        self._journal, self._length = journal, journal.latest()
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._journal.event(range(1, self._length + 1)[index])
 
 
 class Events(Rows[Event]):
@@ -61,7 +46,8 @@ class LogPage(Page):
 
     def reload(self) -> None:
         journal, words = self.view.store.journal, self.query_text.lower().split()
-        shown: Sequence[Event] = _OnDemand(journal)
+        # Events are numbered from 1, and none is ever deleted.
+        shown: Sequence[Event] = OnDemand(range(1, journal.latest() + 1), journal.event)
         if words:
             shown = [each for each in journal.events() if _has_words(each, words)]
         is_following = self._events.cursor >= len(self._events.rows) - 1

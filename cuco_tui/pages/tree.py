@@ -1,30 +1,19 @@
 """The lineage tree."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from rich.text import Text
 from textual.app import ComposeResult
 
-from cuco_tui import theme
+from cuco_tui import layout, theme
 from cuco_tui.pages.base import Page
 from cuco_tui.state.lineage import Lineage
 from cuco_tui.widgets import cells
 from cuco_tui.widgets.candidates import CandidateRows, Entry, Keep
 from cuco_tui.widgets.footer import Hints
+from cuco_tui.widgets.rows import OnDemand
 from engine.session.records import Candidate, Status
-
-
-class _OnDemand(Sequence[Entry]):
-    def __init__(self, lineage: Lineage, by_id: Mapping[int, Candidate]) -> None:
-        self._lineage, self._by_id = lineage, by_id
-
-    def __len__(self) -> int:
-        return len(self._lineage.order)
-
-    def __getitem__(self, index: Any) -> Any:
-        number = self._lineage.order[index]
-        return Entry(self._by_id[number], guide=self._lineage.guide(number))
 
 
 class Branches(CandidateRows):
@@ -32,9 +21,10 @@ class Branches(CandidateRows):
     _order: Sequence[int] = ()
 
     def entries(self, keep: Keep) -> Sequence[Entry]:
-        lineage = Lineage(self.now.by_id, keep or _is_standing)
+        by_id = self.now.by_id
+        lineage = Lineage(by_id, keep or _is_standing)
         self._order = lineage.order
-        return _OnDemand(lineage, self.now.by_id)
+        return OnDemand(lineage.order, lambda n: Entry(by_id[n], guide=lineage.guide(n)))
 
     def key_of(self, row: Entry) -> Hashable | None:
         return row.candidate and row.candidate.id
@@ -56,7 +46,7 @@ class Branches(CandidateRows):
         is_timed = each.measurement and not each.is_vetoed
         ms = cells.ms(each)
         result = Text(f"{ms:>6} ms" if ms else "   score ") + cells.speed_up(each, now)
-        result = cells.fit(result if is_timed else cells.outcome(each, now), 15)
+        result = layout.fit(result if is_timed else cells.outcome(each, now), 15)
         island = "" if each.island is None else f"island {each.island}"
         right = Text.assemble(" ", result, (f"  {island:9}", theme.MUTED))
         room = min(width, 120) - len(left) - len(right)

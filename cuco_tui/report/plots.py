@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from cuco_tui.layout import ticks
 from cuco_tui.report.story import Attempt
-from cuco_tui.widgets.cells import ticks
 from engine.clock.lanes import Spans, merged
 
 Tick = tuple[float, float]  # a value, and its place

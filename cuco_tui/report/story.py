@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from engine.session import standings
 from engine.session.diff import unified_diff
 from engine.session.explanations import stored_explanation
 from engine.session.liveness import live_progress
-from engine.session.records import SEED_ID, Candidate, Origin, Status
+from engine.session.records import SEED_ID, Candidate, Origin
 from engine.session.store import Store
 from engine.space import pins
 
@@ -127,11 +126,12 @@ def _timing(candidate: Candidate | None) -> Timing | None:
 
 def _bars(store: Store, own: Candidate) -> list[Bar]:
     candidates, limit = store.candidates(), store.progress().limit
-    hosts = (c for c in candidates if c.score and c.directive and not c.directive.backend.on_device)
     named = {
         "Seed": candidates[0],
         "Generation 0": standings.baseline(candidates, Origin.FAST_PATH),
-        "Best host-only": next((c for c in standings.ranked(hosts) if c.id != SEED_ID), None),
+        "Best host-only": next(
+            (c for c in describe.host_only(candidates) if c.id != SEED_ID), None
+        ),
     }
     bars = [
         Bar(name, timing)
@@ -158,9 +158,8 @@ def _score(candidate: Candidate) -> float | None:
 
 
 def _tally(store: Store) -> str:
-    counts = Counter(each.status for each in store.candidates() if each.is_counted)
-    parts = ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status])
-    return f"{counted(counts.total(), 'candidate')}: {parts}"
+    count, statuses = describe.tally(store.candidates())
+    return f"{counted(count, 'candidate')}: {statuses}"
 
 
 def _directive(candidate: Candidate) -> list[tuple[str, str, str]]:

@@ -3,7 +3,6 @@
 import asyncio
 import atexit
 import subprocess
-import sys
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
@@ -11,14 +10,11 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import TypeVar
 
-from cuco_tui.relayed import relayed
+from cuco_tui.relayed import COMMAND, relayed
 from engine.errors import as_cuco_errors
 from engine.session.store import Store
 
 T = TypeVar("T")
-
-# -P, because the repository may have packages of the same names.
-COMMAND: tuple[str, ...] = (sys.executable, "-P", "-c", "from cuco_tui.cli import main; main()")
 
 
 async def on_a_thread(work: Callable[[], T]) -> T:

@@ -179,14 +179,8 @@ def _terms(settings: ModelSettings, model: str) -> str:
 
 def _findings() -> Table:
     """What is missing comes first."""
+    from cuco_tui import checkup
     from engine.doctor import examine
 
-    table = Table.grid(padding=(0, 2))
-    table.add_column(no_wrap=True)
-    table.add_column(overflow="fold")
-    for item in sorted(examine(), key=lambda each: each.ok):
-        sign, colour = ("✓", theme.GREEN) if item.ok else ("✗", theme.RED)
-        table.add_row(Text(f"{sign} {item.name}", colour), one_line(item.detail, theme.MUTED))
-        if item.remedy:
-            table.add_row("", one_line(item.remedy))
-    return table
+    items = sorted(examine(), key=lambda each: each.ok)
+    return checkup.draw(items, theme.GREEN, theme.RED, theme.MUTED)

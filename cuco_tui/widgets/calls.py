@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from rich.text import Text
 
 from cuco_tui import calls, theme
-from cuco_tui.widgets.cells import fit
+from cuco_tui.layout import fit
 from cuco_tui.widgets.rows import Rows
 from engine.session.calls import Call, CallState
 from engine.session.store import Store

@@ -1,13 +1,11 @@
-"""The pieces of a row that lists share."""
+"""The pieces of a candidate's row that lists share."""
 
-import math
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 
 from rich.text import Text
 
-from cuco_tui import describe, theme
+from cuco_tui import describe, layout, theme
 from cuco_tui.state.view import Snapshot
 from cuco_tui.text import one_line
 from engine.propose.knobs import Tuning, describe_tuning
@@ -29,11 +27,6 @@ _SHORT = {
     },
     25: {"barrier": "bar", "signal": "sig", "shadow": "shd", "thread": "thr", "deferred": "defer"},
 }
-
-
-def fit(text: Text, width: int) -> Text:
-    text.truncate(max(0, width), overflow="ellipsis", pad=True)
-    return text
 
 
 def mark(candidate: Candidate, now: Snapshot) -> Text:
@@ -82,7 +75,7 @@ def name(candidate: Candidate, width: int, in_columns: bool = False) -> Text:
         text.append(f" {role}", theme.MUTED)
     if candidate.is_vetoed or candidate.status in (Status.REJECTED, Status.DROPPED):
         text.stylize(f"strike {theme.MUTED}")
-    return fit(text, width)
+    return layout.fit(text, width)
 
 
 @lru_cache(4096)
@@ -145,24 +138,3 @@ def rule(each: Rule) -> Text:
     sign, colour = ("=", theme.YELLOW) if each.kind == "pin" else ("≠", theme.RED)
     is_vague = each.dimension in ("chunks", "contexts")
     return Text.assemble((f" {each.dimension * is_vague}{sign}{each.value}", colour))
-
-
-def bar(share: float, width: int, colour: str) -> Text:
-    filled = round(width * max(0, min(1, share)))
-    return Text.assemble(("━" * filled, colour), ("┄" * (width - filled), theme.FAINT))
-
-
-def ticks(low: float, high: float, most: int, finest: float = 1e-9) -> list[float]:
-    """Round numbers for an axis."""
-    least = max((high - low) / max(most, 2), finest)
-    scale = 10 ** math.floor(math.log10(least))
-    step = next(scale * each for each in (1, 2, 5, 10) if scale * each >= least)
-    return [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
-
-
-def first_that_fits(width: int, options: Iterable[Text]) -> Text:
-    """The last, if none does."""
-    for text in options:
-        if text.cell_len <= width:
-            break
-    return text

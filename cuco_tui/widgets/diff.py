@@ -7,10 +7,10 @@ from typing import ClassVar
 from rich.text import Text
 from textual.binding import Binding, BindingType
 
-from cuco_tui import describe, theme
+from cuco_tui import describe, layout, theme
 from cuco_tui.state.view import SessionView
 from cuco_tui.text import one_line
-from cuco_tui.widgets import cells, code
+from cuco_tui.widgets import code
 from cuco_tui.widgets.code import Line, Pair
 from cuco_tui.widgets.lines import Lines
 from cuco_tui.widgets.preface import call_to_show, introduce
@@ -134,7 +134,7 @@ class DiffView(Lines):
             body.stylize(f"{theme.TEXT} {strong}", *code.changed_part(line))
         gutter = f"{line.number:4} {line.sign}", f"{colour} {strong}"
         text = Text.assemble(gutter, " ", body[self._slid :])
-        cells.fit(text, width).stylize_before(weak)
+        layout.fit(text, width).stylize_before(weak)
         return text
 
     def _read_and_compare(self, base: int | None, number: int) -> list[list[Pair] | int]:

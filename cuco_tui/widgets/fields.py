@@ -19,8 +19,8 @@ from textual.widgets import Input, Label, Static
 
 from cuco_tui import theme
 from cuco_tui.keyboard import keys
+from cuco_tui.layout import first_that_fits
 from cuco_tui.text import one_line, plain
-from cuco_tui.widgets.cells import first_that_fits
 from engine.errors import CucoError, InputError
 
 

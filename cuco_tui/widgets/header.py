@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.text import Text
 from textual.widget import Widget
 
-from cuco_tui import describe, theme
+from cuco_tui import describe, layout, theme
 from cuco_tui.keyboard import keys
 from cuco_tui.state.view import SessionView, Snapshot
 from cuco_tui.text import one_line
@@ -60,7 +60,7 @@ class Header(Widget):
             for line in (wrapped := text.wrap(self.app.console, width - 2))[:_MOST_WRAPPED]:
                 lines.append(Text.assemble(("  " if lines else "! ", theme.BEST), line))
             if len(wrapped) > _MOST_WRAPPED:
-                lines[-1] = cells.fit(lines[-1] + " …", width)
+                lines[-1] = layout.fit(lines[-1] + " …", width)
         return lines
 
     def _count_seconds(self) -> None:
@@ -92,10 +92,10 @@ def _sentence(text: str, style: str) -> Text:
 
 def _spread(left: Text, rights: Iterator[Text], width: int, keep: int, tail: str = "") -> Text:
     """The fullest of `rights` that leaves `keep` columns. `tail` follows `left`, and is not cut."""
-    right = cells.first_that_fits(width - keep - len(_GAP), rights)
+    right = layout.first_that_fits(width - keep - len(_GAP), rights)
     room = width - len(right) - len(_GAP)
     left.truncate(max(1, room - len(tail)), overflow="ellipsis")
-    return Text.assemble(cells.fit(left + tail, room), _GAP, right)
+    return Text.assemble(layout.fit(left + tail, room), _GAP, right)
 
 
 def _seconds(now: Snapshot) -> str:
@@ -143,10 +143,10 @@ def _budgets(now: Snapshot) -> Iterator[Text]:
     done, budget, mode = now.done, now.controls.candidates, now.controls.review
     account = now.account
     review = Text.assemble(("review ", theme.MUTED), str(mode), _GAP)
-    tried = cells.bar(done / budget, 20, theme.BLUE) + f" {done} of {budget} tried{_GAP}"
+    tried = layout.bar(done / budget, 20, theme.BLUE) + f" {done} of {budget} tried{_GAP}"
     spent = Text(account.brief()) if account.is_used else Text("no model", theme.MUTED)
     short = Text(f"{done}/{budget}" + f"{_GAP}{account.brief('/', '')}" * account.is_used)
-    bar = cells.bar(done / budget, 8, theme.BLUE) + " "
+    bar = layout.bar(done / budget, 8, theme.BLUE) + " "
     if account.models:
         yield Text.assemble(review, tried, one_line(account.models, theme.MUTED), _GAP, spent)
     yield review + tried + spent
@@ -167,7 +167,7 @@ def _result(now: Snapshot, is_wide: bool) -> Text:
     )
     share = standings.share_of_limit(now.candidates, best, limit)
     if share is not None and limit and is_wide:
-        text += Text(_GAP) + cells.bar(share, 12, theme.YELLOW) + Text(f" {share:.0%}")
+        text += Text(_GAP) + layout.bar(share, 12, theme.YELLOW) + Text(f" {share:.0%}")
         text.append(f" hidden; the limit is {cells.figure(limit.timing.ms)} ms", theme.MUTED)
     elif share is not None:
         text += Text.assemble(f"{_GAP}{share:.0%}", (" hidden", theme.MUTED))

@@ -4,7 +4,7 @@ from bisect import bisect_left
 
 from rich.text import Text
 
-from cuco_tui import theme
+from cuco_tui import layout, theme
 from cuco_tui.widgets import cells
 from cuco_tui.widgets.candidates import CandidateRows, Entry, Keep
 from engine.session.records import Candidate
@@ -60,7 +60,7 @@ class IslandBoards(CandidateRows):
         if width >= _WITH_BARS and now.champion:
             share = (each.score or 0) / (now.champion.score or 1)
             colour = theme.YELLOW if now.is_champion(each) else theme.GREEN
-            text += cells.bar(share, 12, colour) + Text(" ")
+            text += layout.bar(share, 12, colour) + Text(" ")
         visitor = "" if each.island in (None, row.section) else f" ←{each.island}"
         room = width - len(text) - len(visitor)
         return Text.assemble(text, cells.name(each, room), (visitor, theme.MUTED))

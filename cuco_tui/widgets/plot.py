@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from cuco_tui import describe, theme
-from cuco_tui.widgets.cells import ticks
+from cuco_tui.layout import ticks
 
 LEGEND, LIMIT = "• a candidate   ━ the best so far", "╌"
 

@@ -1,8 +1,8 @@
 """A list with a cursor that stays on its row as rows come and go."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import chain
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from rich.text import Text
 from textual import events
@@ -14,6 +14,19 @@ from cuco_tui import theme
 from cuco_tui.widgets.lines import Lines
 
 R = TypeVar("R", bound=Hashable)
+
+
+class OnDemand(Sequence[R]):
+    """Rows that are made only when they come into sight."""
+
+    def __init__(self, keys: Sequence[int], make: Callable[[int], R]) -> None:
+        self._keys, self._make = keys, make
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._make(self._keys[index])
 
 
 class Moved(Message):
