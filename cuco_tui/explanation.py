@@ -27,7 +27,15 @@ def draw(rows: Sequence[Row], key: MeasurementKey) -> Group:
         f"Times are {key.timing} on {key.hardware}{spread}. Each choice is undone alone, and "
         "choices interact, so the rows need not add up."
     )
-    return Group(table, Text(), *notes, one_line(footer, "dim"))
+    return Group(table, Text(), *notes, *_advice(rows), one_line(footer, "dim"))
+
+
+def _advice(rows: Sequence[Row]) -> list[Text]:
+    """What was timed here is no candidate, so a gain would otherwise be lost."""
+    losses = [row for row in rows if row.worth and row.worth.saved.high < 0]
+    changes = " or ".join(f"{row.choice}={row.undone}" for row in losses)
+    advice = f"It is faster with {changes}. To keep that gain, seed an island with the change."
+    return [one_line(advice, "bold")] if losses else []
 
 
 def _figures(worth: Worth | None, is_modelled: bool) -> tuple[Text, Text]:

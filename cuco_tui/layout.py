@@ -1,4 +1,4 @@
-"""Fitting text, bars and axes into the room that there is."""
+"""Fitting text, figures, bars and axes into the room that there is."""
 
 import math
 from collections.abc import Iterable
@@ -32,3 +32,8 @@ def ticks(low: float, high: float, most: int, finest: float = 1e-9) -> list[floa
     scale = 10 ** math.floor(math.log10(least))
     step = next(scale * each for each in (1, 2, 5, 10) if scale * each >= least)
     return [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
+
+
+def figure(value: float) -> str:
+    """At most six characters, up to a quarter of an hour in milliseconds."""
+    return f"{value:.{max(0, min(3, 5 - len(str(round(value)))))}f}"

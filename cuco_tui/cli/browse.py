@@ -1,12 +1,16 @@
 """Commands that read a session."""
 
 import sqlite3
+from typing import TYPE_CHECKING
 
 import click
 
 from cuco_tui.cli import options
 from cuco_tui.cli.options import open_store
 from engine.errors import InputError, store_error
+
+if TYPE_CHECKING:
+    from engine.session.store import Store
 
 
 @click.command()
@@ -67,17 +71,18 @@ def list_candidates(everything: bool, session: str | None, as_json: bool) -> Non
     output.print_fields([("timing", f"{key.timing}; {describe.placing(key, store.setup.shape)}")])
 
 
-@click.command()
-@options.candidate_id
+@click.command(short_help="Show a candidate: its directive, time, findings and log.")
+@options.optional_id
 @options.session
 @click.option("--source", "source_only", is_flag=True, help="Print its CUDA source alone.")
 @options.as_json
-def show(number: int, session: str | None, source_only: bool, as_json: bool) -> None:
-    """Show a candidate: its directive, time, findings and log."""
+def show(number: int | None, session: str | None, source_only: bool, as_json: bool) -> None:
+    """Show a candidate's directive, time, findings and log; by default the champion's."""
     from cuco_tui.cli import output
     from cuco_tui.details import details_of
 
     store = open_store(session)
+    number = _or_champion(store, number)
     candidate, key = store.candidate(number), store.progress().key
     if as_json:
         source = store.source(number) if candidate.has_code else None
@@ -98,23 +103,36 @@ def show(number: int, session: str | None, source_only: bool, as_json: bool) -> 
 
 
 @click.command()
-@options.candidate_id
-@click.option("--against", type=int, metavar="ID", help="[default: its parent]")
+@options.optional_id
+@click.option(
+    "--against", type=options.ID, metavar="ID", help="1 is the seed.  [default: its parent]"
+)
 @options.session
 @options.as_json
-def diff(number: int, against: int | None, session: str | None, as_json: bool) -> None:
-    """Show what a candidate changed."""
+def diff(number: int | None, against: int | None, session: str | None, as_json: bool) -> None:
+    """Show what a candidate changed; by default the champion."""
     from cuco_tui.cli import output
     from engine.session.diff import unified_diff
 
     store = open_store(session)
-    candidate = store.candidate(number)
+    candidate = store.candidate(number := _or_champion(store, number))
     base = candidate.parent if against is None else store.candidate(against).id
     text = unified_diff(store, base, number)
     if as_json:
         output.print_json({"id": number, "against": base, "diff": text})
     else:
         output.print_code(text, "diff")
+
+
+def _or_champion(store: "Store", number: int | None) -> int:
+    """It says which, since a shell takes an unquoted #7 for a comment."""
+    from cuco_tui.cli.output import print_line
+    from engine.results.lineage import passed_candidate
+
+    if number is None:
+        number = passed_candidate(store, None).id
+        print_line(f"#{number} is the champion", stderr=True)
+    return number
 
 
 @click.command("log")

@@ -153,7 +153,8 @@ def _change_parallel(store: "Store", parallel: int | None) -> str | None:
 
 
 def _moved() -> str:
-    return str(click.get_current_context().meta.get(MOVED, ""))
+    """It is taken, so that the way back is told once."""
+    return str(click.get_current_context().meta.pop(MOVED, ""))
 
 
 def choose_manner(headless: bool, detach: bool) -> str:

@@ -44,7 +44,8 @@ def demo(context: click.Context, /, **flags: object) -> None:
         with chdir(folder):
             context.invoke(run, workload="moe", shape=(), pins=(), **flags)
     finally:
-        click.echo(f"\nTo explore: {go_there}cuco", err=True)
+        if control.MOVED in context.meta:
+            click.echo(f"\nTo explore: {go_there}cuco", err=True)
 
 
 def _forget_repository(git: str) -> None:

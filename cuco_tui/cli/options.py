@@ -28,10 +28,23 @@ class Positive(click.ParamType[float]):
         return number
 
 
+class _Id(click.ParamType[int]):
+    """As cuco prints it, with a #, or without."""
+
+    name = "id"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            return int(str(value).removeprefix("#"))
+        except ValueError:
+            self.fail(f"{value!r} is not a candidate's number; `cuco list` has them.", param, ctx)
+
+
+ID = _Id()
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 session = click.option("--session", metavar="NAME", help="The session.  [default: the newest]")
-candidate_id = click.argument("number", metavar="ID", type=int)
-optional_id = click.argument("number", metavar="[ID]", type=int, required=False)
+candidate_id = click.argument("number", metavar="ID", type=ID)
+optional_id = click.argument("number", metavar="[ID]", type=ID, required=False)
 shape = click.option(
     "--shape",
     metavar="PRESET|NAME=VALUE",

@@ -1,5 +1,6 @@
 """A session's state and its best result: as fields, as JSON, and as a row among sessions."""
 
+from collections import Counter
 from typing import Any
 
 from rich.table import Table
@@ -19,7 +20,6 @@ from engine.steer.review import awaiting
 
 def summary(store: Store, progress: Progress) -> Fields:
     candidates, setup, controls = store.candidates(), store.setup, store.controls()
-    count, statuses = tally(candidates)
     doing, account = progress.reason or progress.activity, Account.of(store)
     return [
         ("session", f"{setup.name} ({setup.workload}, --seed {setup.seed})"),
@@ -30,7 +30,7 @@ def summary(store: Store, progress: Progress) -> Fields:
         ("sandbox", progress.unsandboxed and f"not sandboxed: {progress.unsandboxed}"),
         ("timing", progress.key.timing),
         *(("warning", each) for each in warnings(candidates)),
-        ("candidates", f"{count} of {controls.candidates}: {statuses}"),
+        ("candidates", _tried(candidates, controls.candidates)),
         ("model", account.models or None),
         ("spent", account.in_full() if account.is_used else None),
         ("trouble", account.trouble() if progress.state.is_live else None),
@@ -38,6 +38,19 @@ def summary(store: Store, progress: Progress) -> Fields:
         ("pins and bans", "; ".join(map(str, controls.rules)) or None),
         *_results(store, progress, candidates),
     ]
+
+
+def _ended(candidates: list[Candidate]) -> list[Candidate]:
+    """As in the interface's header, the queue has not been tried."""
+    waiting = {each.id for each in standings.queue(candidates)}
+    return [each for each in candidates if each.id not in waiting]
+
+
+def _tried(candidates: list[Candidate], budget: int) -> str:
+    count, statuses = tally(_ended(candidates))
+    stages = Counter(each.stage for each in standings.queue(candidates))
+    ahead = ", ".join(f"{n:,} {stage}" for stage, n in stages.items())
+    return f"{count} of {budget}{statuses and f': {statuses}'}{ahead and f'; besides, {ahead}'}"
 
 
 def _results(store: Store, progress: Progress, candidates: list[Candidate]) -> Fields:
@@ -74,7 +87,7 @@ def _named(candidate: Candidate) -> str | None:
 
 def as_json(store: Store) -> dict[str, Any]:
     progress, best, controls = live_progress(store), store.champion(), store.controls()
-    account = Account.of(store)
+    account, candidates = Account.of(store), store.candidates()
     return {
         "session": store.setup.name,
         "workload": store.setup.workload,
@@ -89,11 +102,12 @@ def as_json(store: Store) -> dict[str, Any]:
         "hardware": progress.key.hardware,
         "timing": progress.key.timing,
         "candidates": store.count(),
+        "tried": tally(_ended(candidates))[0],
         **account.as_json(progress.state.is_live),
         "budget": {"candidates": controls.candidates, "usd": controls.budget_usd},
         "max_calls": account.settings.max_calls,
         "unsandboxed": progress.unsandboxed,
-        "warnings": warnings(store.candidates()),
+        "warnings": warnings(candidates),
         "review": controls.review,
         "islands": controls.islands,
         "rules": [vars(each) for each in controls.rules],
@@ -106,11 +120,12 @@ def as_json(store: Store) -> dict[str, Any]:
 
 
 def session_table(statuses: list[dict[str, Any]]) -> Table:
-    names = ("session", "state", "candidates", "best", "target", "timing")
+    names = ("session", "state", "tried", "best", "target", "timing")
     table = Table(*names, box=None, pad_edge=False, header_style="dim")
     for status in statuses:
         best = status["best"]
         cells = status | {
+            "tried": f"{status['tried']} of {status['budget']['candidates']}",
             "best": _best(best) if best else "",
             "target": f"{status['target']} {status['link'] or ''}",
         }

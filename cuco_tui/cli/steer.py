@@ -10,7 +10,7 @@ from cuco_tui.cli.options import open_store
 if TYPE_CHECKING:
     from engine.session.store import Store
 
-candidate_ids = click.argument("numbers", metavar="ID...", type=int, nargs=-1, required=True)
+candidate_ids = click.argument("numbers", metavar="ID...", type=options.ID, nargs=-1, required=True)
 pairs = click.argument("pairs", metavar="DIM=VALUE...", nargs=-1, required=True)
 reason = click.option(
     "--reason", default="", metavar="TEXT", help="Kept for the log and the model."
@@ -28,7 +28,7 @@ def _say(store: "Store", message: str, needs_engine: bool = False) -> None:
 
 
 @click.command(short_help="Let candidates run, or let an unchecked one count.")
-@click.argument("numbers", metavar="[ID]...", type=int, nargs=-1)
+@click.argument("numbers", metavar="[ID]...", type=options.ID, nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="All that await approval.")
 @click.option("--directive", metavar="DIM=VALUE,...", help="Change these in its directive first.")
 @click.option("--file", type=click.Path(), help="Run this source in its place.")
@@ -118,7 +118,7 @@ def unveto(number: int, session: str | None) -> None:
 
 @click.command()
 @click.argument("pairs", metavar="[DIM=VALUE]...", nargs=-1)
-@click.option("--like", type=int, metavar="ID", help="Pin this candidate's whole directive.")
+@click.option("--like", type=options.ID, metavar="ID", help="Pin this candidate's whole directive.")
 @island
 @options.session
 def pin(pairs: tuple[str, ...], like: int | None, island: int | None, session: str | None) -> None:
@@ -184,7 +184,9 @@ def unban(pairs: tuple[str, ...], island: int | None, session: str | None) -> No
 @click.option("--island", type=int, default=0, metavar="N", help="The next number makes a new one.")
 @click.option("--preset", metavar="NAME", help="A named directive, such as gin-pipeline.")
 @click.option("--directive", metavar="DIM=VALUE,...", help="The rest is the cautious choice.")
-@click.option("--edit", type=int, metavar="ID", help="A candidate's source, edited in $EDITOR.")
+@click.option(
+    "--edit", type=options.ID, metavar="ID", help="A candidate's source, edited in $EDITOR."
+)
 @options.session
 def seed(
     what: str | None,

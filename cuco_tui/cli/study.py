@@ -10,6 +10,7 @@ from cuco_tui.cli import options
 if TYPE_CHECKING:
     from engine.clock.lanes import Lanes
 
+_PIPED_WIDTH = 80  # columns
 _again = click.option("--again", is_flag=True, help="Replace the stored one.")
 
 
@@ -42,6 +43,21 @@ def timeline(
         output.print_json({"id": number} | _lanes_json(lanes))
     else:
         output.print_line(f"#{number}. {narrate(lanes)}")
+        _draw(lanes)
+
+
+def _draw(lanes: "Lanes") -> None:
+    """Last, so that it is what stays on the screen after hundreds of spans."""
+    from rich.console import Group
+
+    from cuco_tui import lanes as picture
+    from cuco_tui.cli import output
+
+    if lanes.ms > 0:
+        width = console.width if (console := output.console()).is_terminal else _PIPED_WIDTH
+        rows = picture.ranks(lanes, lanes.ms, width, is_roomy=False)
+        axis = picture.axis(lanes.ms, width)
+        output.print_table(Group("", picture.summary(lanes), *rows, axis, picture.LEGEND))
 
 
 def _lanes_json(lanes: "Lanes") -> dict[str, Any]:

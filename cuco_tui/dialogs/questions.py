@@ -30,7 +30,7 @@ def reject(view: SessionView, numbers: list[int]) -> Form:
         review.check_unstarted(each)
     verb = "Reject" if any(each.stage is Status.AWAITING for each in chosen) else "Drop"
     what = describe.title(chosen[0]) if len(chosen) == 1 else f"These {len(chosen)}"
-    fate = f"{what} will not run, or be proposed again."
+    fate = f"{what} will neither run nor be proposed again."
     if any(each.model for each in chosen):
         told = ", and the model is told" if verb == "Reject" else ""
         fate = f"{what} will not run{told}. What was paid stays spent."

@@ -9,12 +9,12 @@ from rich.console import Group
 from rich.text import Text
 from textual.app import ComposeResult
 
-from cuco_tui import describe, theme
+from cuco_tui import describe, lanes, theme
 from cuco_tui.pages.errands import ErrandPage
 from cuco_tui.screens.background import on_a_thread
 from cuco_tui.state.view import SessionView
 from cuco_tui.text import one_line, plain
-from cuco_tui.widgets import cells, lanes
+from cuco_tui.widgets import cells
 from cuco_tui.widgets.footer import Hints
 from cuco_tui.widgets.lines import Document
 from engine.clock.lanes import Lanes

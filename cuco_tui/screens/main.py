@@ -9,7 +9,7 @@ from textual.containers import Horizontal
 
 from cuco_tui.keyboard import keys
 from cuco_tui.screens.steering import SteeringScreen
-from cuco_tui.state.view import SessionView
+from cuco_tui.state.view import Action, SessionView
 from cuco_tui.widgets.candidates import CandidateRows
 from cuco_tui.widgets.diff import DiffView
 from cuco_tui.widgets.directives import DirectiveTable
@@ -72,10 +72,14 @@ class MainScreen(SteeringScreen):
         return ticked or super().chosen()
 
     def acted(self, message: str | None) -> None:
-        if message and self._directives.ticked:
-            self._directives.ticked.clear()
-            self._directives.refresh()
+        if message:
+            self._untick()
         super().acted(message)
+
+    def set_review(self, action: Action) -> None:
+        """Whoever asks for a review wants the cursor on what awaits."""
+        self._is_following = True
+        super().set_review(action)
 
     def last_hints(self) -> Hints:
         return ("?", "help"), ("q", "detach" if self.view.now.progress.state.is_live else "quit")
@@ -86,7 +90,7 @@ class MainScreen(SteeringScreen):
         model = [("M", "model"), ("N", "summary")] if self.view.now.account.is_used else []
         return [
             *self._taking_hints(),
-            *self.steering_hints(),
+            *self._deciding_hints(),
             *model[:1],
             *common,
             *model[1:],
@@ -96,6 +100,14 @@ class MainScreen(SteeringScreen):
             ("/", "filter"),
             ("E", "explain"),
         ]
+
+    def _deciding_hints(self) -> Hints:
+        """Approval is offered wherever the cursor is, since the engine may be waiting for it."""
+        if count := len(self._directives.ticked):
+            return ("a", f"approve {count} ticked"), ("x", "reject them"), ("esc", "untick")
+        awaiting = self.view.now.awaiting
+        is_elsewhere = bool(awaiting) and self.selected not in awaiting
+        return [*[("A", f"approve all {len(awaiting)}")] * is_elsewhere, *self.steering_hints()]
 
     def _taking_hints(self) -> Hints:
         """What a person has come for, once the search is over."""
@@ -188,8 +200,13 @@ class MainScreen(SteeringScreen):
 
     def leave(self) -> None:
         self._zoom(False)
-        self._directives.ticked.clear()
-        self._directives.refresh()
+        self._untick()
+
+    def _untick(self) -> None:
+        if self._directives.ticked:
+            self._directives.ticked.clear()
+            self._directives.refresh()
+            self.show_hints()
 
     def action_tick(self) -> None:
         if self._list is self._directives:

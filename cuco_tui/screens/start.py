@@ -1,8 +1,10 @@
 """The screen that starts a session."""
 
 import asyncio
+import os
 import secrets
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import ClassVar
 
 from rich.table import Table
@@ -25,7 +27,7 @@ from engine.consent import ConsentError
 from engine.errors import CucoError, as_cuco_errors
 from engine.model.prices import LIST_PRICES, price_of
 from engine.session.project import Project
-from engine.workload.load import bundled_names, load_workload
+from engine.workload.load import MANIFEST, bundled_names, load_workload
 
 _DEFAULT = "default"
 _FIRST = "moe"
@@ -48,12 +50,14 @@ class StartScreen(Screen[None]):
         super().__init__()
         self._project, self._on_started, self._can_go_back = project, attach, can_go_back
         self._outcome, self._doctor, self._is_starting = Outcome(), Document(), False
-        config, names = self._config(), bundled_names()
+        config = self._config()
         search, self._settings = config.search, config.model
         own = ", ".join(config.model.models)
         known = () if config.model.provider == "command" else LIST_PRICES
         self._model = Choice(list(dict.fromkeys(filter(None, (_NO_MODEL, own, *known)))), own)
-        self._workload = Typed(_FIRST, "a bundled name, a folder or a program", names)
+        nearby = _own_workloads(project.root)
+        hint = "a bundled name, a folder or a program"
+        self._workload = Typed(next(iter(nearby), _FIRST), hint, [*nearby, *bundled_names()])
         self._shape = Typed("", "the workload's own; or a preset, or NAME=VALUE")
         self._target = Choice(["auto", "gpu", "shared-gpu", "emulator"])
         self._link = Choice([_DEFAULT])
@@ -168,6 +172,14 @@ class StartScreen(Screen[None]):
             return load_config(self._project.root)
         except CucoError:
             return Config()
+
+
+def _own_workloads(root: Path) -> list[str]:
+    """Where `cuco init` usually puts them, nearest first, as they are named from here."""
+    places = (Path(), ""), (root, ""), (root, "*/"), (root, "workloads/*/")
+    found = (each for top, under in places for each in sorted(top.glob(under + MANIFEST)))
+    names = dict.fromkeys(os.path.relpath(each.parent) for each in found)
+    return [each if each.startswith(".") else f"./{each}" for each in names]
 
 
 def _terms(settings: ModelSettings, model: str) -> str:

@@ -116,7 +116,10 @@ class SteeringScreen(LookingScreen):
     def action_review(self) -> None:
         from cuco_tui.dialogs import questions
 
-        self.ask(lambda: questions.review_menu(self.view, self.act))
+        self.ask(lambda: questions.review_menu(self.view, self.set_review))
+
+    def set_review(self, action: Action) -> None:
+        self.act(action)
 
     def action_undo(self) -> None:
         from engine.steer.undo import undo

@@ -107,12 +107,7 @@ def short_forms(word: str) -> list[str]:
 
 def ms(candidate: Candidate) -> str:
     measured = candidate.measurement
-    return figure(measured.timing.ms) if measured and measured.timing else ""
-
-
-def figure(value: float) -> str:
-    """At most six characters, up to a quarter of an hour in milliseconds."""
-    return f"{value:.{max(0, min(3, 5 - len(str(round(value)))))}f}"
+    return layout.figure(measured.timing.ms) if measured and measured.timing else ""
 
 
 def speed_up(candidate: Candidate, now: Snapshot) -> Text:

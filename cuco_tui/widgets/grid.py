@@ -56,9 +56,11 @@ class Grid(Widget, can_focus=True):
 
     def render(self) -> Text:
         lines = [self._line(name, values) for name, values in self._rows.items()]
-        lines += [Text(), *self._meaning()]
+        width, (of_dimension, of_value) = self.size.width or 74, self._meaning()
+        # Always two lines, so that the dialog stays still.
+        lines += [Text(), of_dimension, *[*of_value.wrap(self.app.console, width), Text()][:2]]
         for each in lines:
-            each.truncate(self.size.width or 74, overflow="ellipsis")
+            each.truncate(width, overflow="ellipsis")
         return Text("\n").join(lines)
 
     def _line(self, name: str, values: list[Value]) -> Text:

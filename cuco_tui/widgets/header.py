@@ -111,7 +111,8 @@ def _state(now: Snapshot, doing: str) -> Text:
     word = "dead" if progress.has_died else progress.state
     name = one_line(now.setup.name, theme.HEADING)
     name.truncate(20, overflow="ellipsis")
-    return Text.assemble(name, _GAP, (f"{mark} {word}", f"bold {colour}"), " ", one_line(doing))
+    rest = one_line(f": {doing}" if doing else "")
+    return Text.assemble(name, _GAP, (f"{mark} {word}", f"bold {colour}"), rest)
 
 
 def _doing(now: Snapshot) -> str:
@@ -150,6 +151,8 @@ def _budgets(now: Snapshot) -> Iterator[Text]:
     if account.models:
         yield Text.assemble(review, tried, one_line(account.models, theme.MUTED), _GAP, spent)
     yield review + tried + spent
+    if mode is Review.NONE:
+        yield tried + spent
     if mode is not Review.NONE:
         yield review + bar + short
     yield (bar if mode is Review.NONE else review) + short
@@ -168,11 +171,11 @@ def _result(now: Snapshot, is_wide: bool) -> Text:
     share = standings.share_of_limit(now.candidates, best, limit)
     if share is not None and limit and is_wide:
         text += Text(_GAP) + layout.bar(share, 12, theme.YELLOW) + Text(f" {share:.0%}")
-        text.append(f" hidden; the limit is {cells.figure(limit.timing.ms)} ms", theme.MUTED)
+        text.append(f" hidden; the limit is {layout.figure(limit.timing.ms)} ms", theme.MUTED)
     elif share is not None:
         text += Text.assemble(f"{_GAP}{share:.0%}", (" hidden", theme.MUTED))
     elif limit:
-        text.append(f"{_GAP}limit {cells.figure(limit.timing.ms)} ms", theme.MUTED)
+        text.append(f"{_GAP}limit {layout.figure(limit.timing.ms)} ms", theme.MUTED)
     return text
 
 

@@ -1,5 +1,7 @@
 """What the diff pane says of a candidate above its code, or in the place of code it lacks."""
 
+from collections.abc import Iterable
+
 from rich.text import Text
 
 from cuco_tui import describe, theme
@@ -9,6 +11,7 @@ from cuco_tui.widgets import cells
 from cuco_tui.widgets.prose import paragraph
 from engine.session.calls import Call, CallState
 from engine.session.records import Candidate, Status
+from engine.space.directive import Value
 
 _INDENT = "   "
 
@@ -53,17 +56,22 @@ def _unwritten(draft: Candidate, call: Call | None, width: int) -> list[Text]:
 
 
 def _choices(candidate: Candidate, parent: Candidate | None) -> list[Text]:
-    """A directive that has no code yet, beside its parent's."""
+    """A directive and knobs that have no code yet, beside its parent's."""
     from cuco_tui.glossary import VALUES
 
-    values = candidate.directive.values() if candidate.directive else {}
-    before = parent.directive.values() if parent and parent.directive else {}
-    lines = []
-    for name, value in ((name, values[name]) for name in VALUES if values.get(name)):
+    lines, before = [], _values(parent, VALUES) if parent else {}
+    for name, value in _values(candidate, VALUES).items():
         is_new = before.get(name) != value
         sign, style = ("+", f"bold {theme.GREEN}") if is_new else (" ", "")
-        was = f"was {before[name]}; " if is_new and before.get(name) else ""
-        meaning = VALUES[name].get(value or "", "")
-        parts = (f"   {name:12}", theme.MUTED), (f"{sign} {value!s:15}", style)
+        was = f"was {before[name]}; " if is_new and name in before else ""
+        meaning = VALUES[name].get(value, "") if name in VALUES else "a knob in the source"
+        parts = (f"   {name:11} ", theme.MUTED), (f"{sign} {value!s:15}", style)
         lines.append(Text.assemble(*parts, (was + meaning, theme.MUTED)))
     return lines
+
+
+def _values(candidate: Candidate, dimensions: Iterable[str]) -> dict[str, Value]:
+    """Knobs come first: they may be all that is new, and a low pane shows only the first rows."""
+    values = candidate.directive.values() if candidate.directive else {}
+    chosen = {name: value for name in dimensions if (value := values.get(name))}
+    return {**dict(candidate.knobs), **chosen}

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from cuco_tui.glossary import VALUES
 from engine.session.records import State
 from tests.conftest import open_store
 from tests.stored_calls import add_draft
@@ -89,9 +90,42 @@ async def test_while_the_first_candidate_runs(session, attached):
         store.db.execute("UPDATE session SET activity = ?", "doing something slow " * 9)
     async with attached((80, 24)) as person:
         await person.until(
-            lambda: re.search(r"running doing something.*…, \d+ s ", person.screen())
+            lambda: re.search(r"running: doing something.*…, \d+ s ", person.screen())
         )
         await person.select(2)
         await person.press("E")
         await person.sees("nothing to explain")
         assert "work it out" not in person.screen()
+
+
+async def test_a_review_is_led_to_what_awaits(session, attached):
+    session.prepare()
+    first = session.queue()[0]
+    with open_store() as store:
+        store.set_family(first, None, (("kTaper", 2),))
+    async with attached((80, 24)) as person:
+        await person.press("G", "r", "d")
+        await person.sees("a approve", f"Directive of #{first}")
+        assert re.search(r"kTaper +\+ 2 +a knob in the source", person.screen())
+        await person.press("space", "space")
+        await person.sees("a approve 2 ticked")
+        await person.press("escape", "G")
+        await person.sees(f"A approve all {len(session.ids('awaiting'))}")
+
+
+async def test_the_grid_gives_a_long_meaning_in_full(finished, attached):
+    async with attached((80, 24)) as person:
+        await person.press("p")
+        await person.point_at("placement", "tile-fused")
+        await person.sees(f"┃ {VALUES['placement']['tile-fused'].split()[-1]} ")
+
+
+async def test_the_start_screen_offers_the_repositorys_own_workload(repo, attached, monkeypatch):
+    monkeypatch.setattr("engine.doctor.examine", list)
+    for folder in ("workloads/far", "near"):
+        (repo / folder).mkdir(parents=True)
+        (repo / folder / "workload.toml").touch()
+    async with attached((80, 24)) as person:
+        await person.sees("Workload     ./near ")
+        await person.press(*"./w")
+        await person.sees("./workloads/far")

@@ -310,7 +310,7 @@ async def test_a_dead_engine_is_shown_dead_with_a_key_to_resume(session, attache
     async with attached() as person:
         await person.sees("▶ running")
         os.kill(session.progress().pid, signal.SIGKILL)
-        await person.sees("✗ dead R resumes")
+        await person.sees("✗ dead: R resumes")
         assert "running" not in person.screen()
         pace.release()
         await person.press("R")

@@ -58,8 +58,9 @@ def test_a_dropped_connection_ends_the_interface_but_not_the_engine(session, ter
 def test_the_demo_opens_it(pace, terminal, tmp_path):
     screen = terminal(*COMMAND, "cuco", "demo", "--candidates", "4", TMPDIR=str(tmp_path))
     screen.expect("4 of 4 tried")
-    visit(screen, "q", "To return: cd", "To explore: cd")
+    visit(screen, "q", "To return: cd")
     assert screen.wait() == 0
+    assert b"To explore" not in screen.output  # once is enough
 
 
 def test_no_color(session, terminal):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from cuco_tui import theme
-from cuco_tui.widgets.cells import figure, ticks
+from cuco_tui.layout import figure, ticks
 from engine.clock.lanes import Lanes, Spans, covered
 
 _MARGIN = 15
