@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from engine.errors import InputError
+from engine.fastpath.mark import mark
 from engine.session.store import Store
 from engine.steer.seeding import read_source
 from engine.steer.settings import set_summary
@@ -19,16 +20,21 @@ _MOST_BYTES = 2**20  # that are read of a summary; the engine allows far fewer
 
 def edit(store: Store, number: int) -> None:
     """An edit that was refused before is opened again."""
-    source, path = store.source(number), _file(store, "edits", number)
+    source, path = _editable(store, number), _file(store, "edits", number)
     if not path.exists():
         path.write_bytes(encode(source))
     _run_editor(path, max((line_at(source, each.start) for each in find_blocks(source)), default=1))
 
 
+def _editable(store: Store, number: int) -> str:
+    """A seed may have no evolve blocks, but an edit is taken only with those chosen for it."""
+    return mark(store.source(number))
+
+
 def hand_over(store: Store, number: int, take: Callable[[Store, str, str], str]) -> str:
     """Gives `take` the edited source and its file. The file is kept if it refuses them."""
     path = _file(store, "edits", number)
-    if (changed := read_source(path)) == store.source(number):
+    if (changed := read_source(path)) == _editable(store, number):
         path.unlink()
         raise InputError("nothing was changed", "Save the file before you leave the editor.")
     try:

@@ -1,6 +1,6 @@
 """Takes the manual's pictures from a real search, while it runs. Its flags go to `cuco run`.
 
-python -m docs.screenshot FOLDER --link pcie
+python -m docs.screenshot FOLDER --profile shared-gpu-pcie
 """
 
 import asyncio

@@ -1,6 +1,5 @@
 """Every key of a session's screens, once. The bindings, the help and the palette come from here."""
 
-import re
 from typing import NamedTuple
 
 from textual.binding import Binding, BindingType
@@ -73,27 +72,6 @@ MOVE = (
     (": ctrl+p", "Find a command by name"),
     ("esc", "Back"),
 )
-
-
-_COMMANDS = {
-    "approve": "the key a",
-    "calls": "the page M",
-    "list": "The table",
-    "log": "The log (L)",
-    "resume": "the key R",
-    "review": "The key r",
-    "show": "Enter",
-    "status": "the header",
-    "stop": "the key S",
-    "unveto": "The key v",
-    "veto": "the key v",
-}
-
-
-def in_keys(remedy: str) -> str:
-    """The engine's remedies name commands. No key changes the model, so those stay."""
-    pattern = r"`cuco (\w+)(?![^`]*--(?:model|max-calls|provider|base-url|command))[^`]*`"
-    return re.sub(pattern, lambda match: _COMMANDS.get(match[1], match[0]), remedy)
 
 
 def bindings(*keys: Key) -> list[BindingType]:

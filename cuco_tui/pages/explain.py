@@ -24,7 +24,7 @@ class ExplainPage(ErrandPage):
         yield Document()
 
     def hints(self) -> Hints:
-        can_start = not self.busy_with and self.needs_one().measurement is not None
+        can_start = not (self.busy_with or self._obstacle(self.needs_one()))
         return [*[("!", "work it out")] * can_start, *super().hints()]
 
     def errands(self) -> list[tuple[str, int]]:
@@ -41,9 +41,14 @@ class ExplainPage(ErrandPage):
         )
         page.show(Group(*self.news(candidate.id), title, Text(), self._findings(candidate)))
 
+    def _obstacle(self, candidate: Candidate) -> str | None:
+        if self.view.schedule is None:
+            return "The workload has no [schedule], so the rules cannot undo a choice."
+        return None if candidate.measurement else "It has no time, so there is nothing to explain."
+
     def _findings(self, candidate: Candidate) -> RenderableType:
-        if not candidate.measurement:
-            return Text("It has no time, so there is nothing to explain.", theme.MUTED)
+        if obstacle := self._obstacle(candidate):
+            return Text(obstacle, theme.MUTED)
         if (rows := stored_explanation(self.view.store, candidate.id)) is None:
             return Text("" if self.busy_with else _INVITATION, theme.MUTED)
         return explanation.draw(rows, self.view.now.progress.key)

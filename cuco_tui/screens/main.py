@@ -111,8 +111,8 @@ class MainScreen(SteeringScreen):
 
     def _taking_hints(self) -> Hints:
         """What a person has come for, once the search is over."""
-        now = self.view.now
-        if not (now.is_over and self.selected and self.selected.admitted):
+        now, each = self.view.now, self.selected
+        if not (now.is_over and each and each.admitted and each.id != now.baseline.id):
             return ()
         return _FINISHED if now.done >= now.controls.candidates else _FINISHED[:-1]
 

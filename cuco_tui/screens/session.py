@@ -7,7 +7,7 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
-from cuco_tui.keyboard import keys
+from cuco_tui.keyboard.remedies import in_keys
 from cuco_tui.keyboard.typeahead import STEERING, QuietScreen
 from cuco_tui.state.view import Action, SessionView
 from cuco_tui.text import one_line, plain
@@ -25,7 +25,7 @@ def complain(app: App[Any], error: CucoError) -> None:
     cause = one_line(error.cause[:1].upper() + error.cause[1:], most=300).plain
     app.clear_notifications()
     app.notify(
-        f"{cause}. {plain(keys.in_keys(error.remedy[:300]))}",
+        f"{cause}. {plain(in_keys(error.remedy[:300]))}",
         severity="error",
         timeout=8,
         markup=False,

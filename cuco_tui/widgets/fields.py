@@ -18,7 +18,7 @@ from textual.widget import Widget
 from textual.widgets import Input, Label, Static
 
 from cuco_tui import theme
-from cuco_tui.keyboard import keys
+from cuco_tui.keyboard.remedies import in_keys
 from cuco_tui.layout import first_that_fits
 from cuco_tui.text import one_line, plain
 from engine.errors import CucoError, InputError
@@ -109,7 +109,7 @@ class Outcome(Static):
 
     def complain(self, error: CucoError) -> None:
         cause = one_line(f"✗ {error.cause}", theme.RED, most=300)
-        self.update(Text.assemble(cause, "\n", plain(keys.in_keys(error.remedy[:300]))))
+        self.update(Text.assemble(cause, "\n", plain(in_keys(error.remedy[:300]))))
 
 
 def whole_number(text: str, name: str) -> int:

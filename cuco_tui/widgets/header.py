@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.widget import Widget
 
 from cuco_tui import describe, layout, theme
-from cuco_tui.keyboard import keys
+from cuco_tui.keyboard.remedies import in_keys
 from cuco_tui.state.view import SessionView, Snapshot
 from cuco_tui.text import one_line
 from cuco_tui.widgets import cells
@@ -74,11 +74,11 @@ def _troubles(now: Snapshot, width: int) -> Iterator[Text]:
     if cause := now.controls.halt_cause:
         yield _sentence(cause, theme.YELLOW)
         if remedy := now.controls.halt_remedy:
-            yield _sentence(keys.in_keys(remedy), theme.TEXT)
+            yield _sentence(in_keys(remedy), theme.TEXT)
     elif now.progress.state.is_live and (trouble := now.account.trouble()):
         yield _sentence(trouble, theme.ORANGE)
     elif _is_cut(now, width):
-        yield _sentence(keys.in_keys(_doing(now)), theme.YELLOW)
+        yield _sentence(in_keys(_doing(now)), theme.YELLOW)
 
 
 def _sentence(text: str, style: str) -> Text:

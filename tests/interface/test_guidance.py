@@ -1,12 +1,15 @@
 """What the screens say to a person, and that no key leads to a dead end."""
 
 import re
+import shutil
 
 import pytest
 
 from cuco_tui.glossary import VALUES
+from cuco_tui.keyboard.remedies import in_keys
 from engine.session.records import State
-from tests.conftest import open_store
+from tests.conftest import ROOT, open_store
+from tests.lineages import planted
 from tests.stored_calls import add_draft
 
 
@@ -21,7 +24,7 @@ async def test_only_keys_and_fields_that_apply_are_offered(finished, attached):
         await person.sees("X export  H report  R try more", "q quit")
         assert "$" not in person.screen()
         await person.select(1)
-        assert "veto" not in person.screen()
+        assert "veto" not in person.screen() and "export" not in person.screen()
         await person.press("b")
         await person.sees("with no model, nothing is spent")
         assert "Dollars" not in person.screen()
@@ -129,3 +132,38 @@ async def test_the_start_screen_offers_the_repositorys_own_workload(repo, attach
         await person.sees("Workload     ./near ")
         await person.press(*"./w")
         await person.sees("./workloads/far")
+
+
+@pytest.mark.parametrize(
+    ("remedy", "said"),
+    [
+        ("Wait. `cuco resume --budget USD` allows more.", "Wait. The key R allows more."),
+        (
+            "Choose one in `cuco list`; `cuco show 7` says why.",
+            "Choose one in the table; Enter says why.",
+        ),
+        ("Check it, then run `cuco resume`.", "Check it, then press R."),
+        ("Get another allocation, and run `cuco resume` in that.", None),
+        ("`cuco resume --parallel N` runs fewer.", None),
+        ("Start from `cuco show ID --source`.", None),
+        ("Run `cuco doctor`.", None),
+    ],
+)
+def test_a_remedy_names_a_key_only_if_that_does_the_same(remedy, said):
+    assert in_keys(remedy) == (said or remedy)
+
+
+async def test_a_program_with_no_markers_and_no_stages(cuco, repo, attached, monkeypatch):
+    shutil.copy(ROOT / "docs/examples/1-standalone/smooth.cu", repo)
+    cuco("init", "smooth.cu")
+    with planted(repo):
+        pass
+    monkeypatch.setenv("EDITOR", "true")
+    assert "nothing was changed" in cuco("seed", "--edit", 1, code=2).stderr
+    monkeypatch.setenv("EDITOR", "sed -i 's/kThreads = 32/kThreads = 64/'")
+    cuco("seed", "--edit", 1)
+    assert "kThreads = 64" in cuco("show", 2, "--source").stdout
+    async with attached((80, 24)) as person:
+        await person.press("E")
+        await person.sees("The workload has no [schedule]")
+        assert "work it out" not in person.screen()

@@ -19,7 +19,10 @@ async def test_a_draft_is_watched_from_its_directive_to_its_result(session, mode
         await person.sees("no directive yet", "Reply for #3, stating a directive", '{"directive"')
         await person.sees(f"{SONNET}, a ", "$0.00 of $10")
         directive.release.set()
-        await person.sees("Reply for #3, writing code", "// EVOLVE-BLOCK-START", "Idea 1.")
+        await person.until(code.reached.is_set)
+        await person.sees("Reply for #3, writing code", max(code.text.splitlines()[-4:], key=len))
+        await person.press("3", "g")  # the pane has followed the reply to its end
+        await person.sees("Idea 1.")
         code.release.set()
         await person.sees("finished", "Diff of #3 against #2", "kIdea2")
         spent = session.status()["spent_usd"]

@@ -67,7 +67,7 @@ def test_no_color(session, terminal):
     session.start(manner="--headless")
     screen = terminal(CUCO, size=(80, 24), NO_COLOR="1")
     screen.expect("Diff of #")
-    for key, text in (("c", "the best so far"), ("p", "Pin (=)"), ("?", "Steer"), ("b", "Dollars")):
+    for key, text in (("c", "the best so far"), ("p", "Pin (=)"), ("?", "Steer"), ("b", "so far")):
         visit(screen, key, text)
         back(screen)
     codes = {
