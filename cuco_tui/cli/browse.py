@@ -1,8 +1,7 @@
 """Commands that read a session."""
 
 import sqlite3
-import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,71 +13,32 @@ if TYPE_CHECKING:
     from engine.session.store import Store
 
 
-def _status_json(store: "Store") -> dict[str, Any]:
-    from cuco_tui import describe
-    from cuco_tui.account import Account
-    from engine.session.jobs import jobs_of
-    from engine.session.liveness import live_progress
-    from engine.steer.review import awaiting
-
-    progress, best, controls = live_progress(store), store.champion(), store.controls()
-    account = Account.of(store)
-    return {
-        "session": store.setup.name,
-        "workload": store.setup.workload,
-        "state": progress.state,
-        "reason": progress.reason,
-        "remedy": controls.halt_remedy or None,
-        "pid": progress.pid if progress.state.is_live else None,
-        "target": progress.key.target,
-        "link": progress.key.link,
-        "ranks": progress.key.ranks,
-        "shape": progress.key.shape,
-        "hardware": progress.key.hardware,
-        "timing": progress.key.timing,
-        "candidates": store.count(),
-        **account.as_json(progress.state.is_live),
-        "budget": {"candidates": controls.candidates, "usd": controls.budget_usd},
-        "max_calls": account.settings.max_calls,
-        "unsandboxed": progress.unsandboxed,
-        "warnings": describe.warnings(store.candidates()),
-        "review": controls.review,
-        "islands": controls.islands,
-        "rules": [vars(each) for each in controls.rules],
-        "awaiting": awaiting(store),
-        "activity": progress.activity,
-        "jobs": [{"slot": slot, **vars(job)} for slot, job in jobs_of(store).items()],
-        "limit_ms": progress.limit.timing.ms if progress.limit else None,
-        "best": best.as_json(progress.key) if best else None,
-    }
-
-
 @click.command()
 @options.session
 @options.as_json
 def status(session: str | None, as_json: bool) -> None:
     """Show a session's state and its best result."""
-    from cuco_tui.cli import output, views
+    from cuco_tui.cli import output, overview
     from engine.session.liveness import live_progress
 
     store = open_store(session)
     if as_json:
-        output.print_json(_status_json(store))
+        output.print_json(overview.as_json(store))
     else:
-        output.print_fields(views.summary(store, live_progress(store)))
+        output.print_fields(overview.summary(store, live_progress(store)))
 
 
 @click.command()
 @options.as_json
 def sessions(as_json: bool) -> None:
     """List this repository's sessions, oldest first."""
-    from cuco_tui.cli import output, views
+    from cuco_tui.cli import output, overview
     from engine.session.project import Project
 
     rows = []
     for name in Project.find().session_names():
         try:
-            rows.append(_status_json(open_store(name)))
+            rows.append(overview.as_json(open_store(name)))
         except InputError as error:  # one unreadable store does not hide the others
             output.print_error(error)
         except sqlite3.Error as error:
@@ -86,7 +46,7 @@ def sessions(as_json: bool) -> None:
     if as_json:
         output.print_json(rows)
     elif rows:
-        output.print_table(views.session_table(rows))
+        output.print_table(overview.session_table(rows))
     else:
         click.echo("No sessions yet. Start one with `cuco run moe`.")
 
@@ -111,17 +71,18 @@ def list_candidates(everything: bool, session: str | None, as_json: bool) -> Non
     output.print_fields([("timing", f"{key.timing}; {describe.placing(key, store.setup.shape)}")])
 
 
-@click.command()
-@options.candidate_id
+@click.command(short_help="Show a candidate: its directive, time, findings and log.")
+@options.optional_id
 @options.session
 @click.option("--source", "source_only", is_flag=True, help="Print its CUDA source alone.")
 @options.as_json
-def show(number: int, session: str | None, source_only: bool, as_json: bool) -> None:
-    """Show a candidate: its directive, time, findings and log."""
-    from cuco_tui import describe
+def show(number: int | None, session: str | None, source_only: bool, as_json: bool) -> None:
+    """Show a candidate's directive, time, findings and log; by default the champion's."""
     from cuco_tui.cli import output
+    from cuco_tui.details import details_of
 
     store = open_store(session)
+    number = _or_champion(store, number)
     candidate, key = store.candidate(number), store.progress().key
     if as_json:
         source = store.source(number) if candidate.has_code else None
@@ -136,29 +97,42 @@ def show(number: int, session: str | None, source_only: bool, as_json: bool) -> 
         }
         output.print_json(candidate.as_json(key) | making | texts)
     elif source_only:
-        print_code(store.source(number), "cuda")
+        output.print_code(store.source(number), "cuda")
     else:
-        output.print_fields(describe.details(candidate, store))
+        output.print_fields(details_of(candidate, store))
 
 
 @click.command()
-@options.candidate_id
-@click.option("--against", type=int, metavar="ID", help="[default: its parent]")
+@options.optional_id
+@click.option(
+    "--against", type=options.ID, metavar="ID", help="1 is the seed.  [default: its parent]"
+)
 @options.session
 @options.as_json
-def diff(number: int, against: int | None, session: str | None, as_json: bool) -> None:
-    """Show what a candidate changed."""
+def diff(number: int | None, against: int | None, session: str | None, as_json: bool) -> None:
+    """Show what a candidate changed; by default the champion."""
     from cuco_tui.cli import output
     from engine.session.diff import unified_diff
 
     store = open_store(session)
-    candidate = store.candidate(number)
+    candidate = store.candidate(number := _or_champion(store, number))
     base = candidate.parent if against is None else store.candidate(against).id
     text = unified_diff(store, base, number)
     if as_json:
         output.print_json({"id": number, "against": base, "diff": text})
     else:
-        print_code(text, "diff")
+        output.print_code(text, "diff")
+
+
+def _or_champion(store: "Store", number: int | None) -> int:
+    """It says which, since a shell takes an unquoted #7 for a comment."""
+    from cuco_tui.cli.output import print_line
+    from engine.results.lineage import passed_candidate
+
+    if number is None:
+        number = passed_candidate(store, None).id
+        print_line(f"#{number} is the champion", stderr=True)
+    return number
 
 
 @click.command("log")
@@ -175,18 +149,3 @@ def event_log(session: str | None, as_json: bool) -> None:
         return
     for each in events:
         output.print_line(f"{describe.when(each.time)}  {each.actor}  {describe.event(each)}")
-
-
-def print_code(text: str, language: str) -> None:
-    """Exact bytes for a file or a pipe, and safe, coloured text for a terminal."""
-    from rich.syntax import Syntax
-
-    from cuco_tui.cli.output import console
-    from cuco_tui.text import plain
-    from engine.workload.blocks import encode
-
-    if sys.stdout.isatty():
-        coloured = Syntax("", language, theme="ansi_dark").highlight(plain(text).plain)
-        console().print(coloured, soft_wrap=True, end="")
-    else:
-        click.echo(encode(text), nl=False)

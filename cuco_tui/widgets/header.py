@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from rich.text import Text
 from textual.widget import Widget
 
-from cuco_tui import describe, theme
-from cuco_tui.keyboard import keys
+from cuco_tui import describe, layout, theme
+from cuco_tui.keyboard.remedies import in_keys
 from cuco_tui.state.view import SessionView, Snapshot
 from cuco_tui.text import one_line
 from cuco_tui.widgets import cells
@@ -60,7 +60,7 @@ class Header(Widget):
             for line in (wrapped := text.wrap(self.app.console, width - 2))[:_MOST_WRAPPED]:
                 lines.append(Text.assemble(("  " if lines else "! ", theme.BEST), line))
             if len(wrapped) > _MOST_WRAPPED:
-                lines[-1] = cells.fit(lines[-1] + " …", width)
+                lines[-1] = layout.fit(lines[-1] + " …", width)
         return lines
 
     def _count_seconds(self) -> None:
@@ -74,11 +74,11 @@ def _troubles(now: Snapshot, width: int) -> Iterator[Text]:
     if cause := now.controls.halt_cause:
         yield _sentence(cause, theme.YELLOW)
         if remedy := now.controls.halt_remedy:
-            yield _sentence(keys.in_keys(remedy), theme.TEXT)
+            yield _sentence(in_keys(remedy), theme.TEXT)
     elif now.progress.state.is_live and (trouble := now.account.trouble()):
         yield _sentence(trouble, theme.ORANGE)
     elif _is_cut(now, width):
-        yield _sentence(keys.in_keys(_doing(now)), theme.YELLOW)
+        yield _sentence(in_keys(_doing(now)), theme.YELLOW)
 
 
 def _sentence(text: str, style: str) -> Text:
@@ -92,10 +92,10 @@ def _sentence(text: str, style: str) -> Text:
 
 def _spread(left: Text, rights: Iterator[Text], width: int, keep: int, tail: str = "") -> Text:
     """The fullest of `rights` that leaves `keep` columns. `tail` follows `left`, and is not cut."""
-    right = cells.first_that_fits(width - keep - len(_GAP), rights)
+    right = layout.first_that_fits(width - keep - len(_GAP), rights)
     room = width - len(right) - len(_GAP)
     left.truncate(max(1, room - len(tail)), overflow="ellipsis")
-    return Text.assemble(cells.fit(left + tail, room), _GAP, right)
+    return Text.assemble(layout.fit(left + tail, room), _GAP, right)
 
 
 def _seconds(now: Snapshot) -> str:
@@ -111,7 +111,8 @@ def _state(now: Snapshot, doing: str) -> Text:
     word = "dead" if progress.has_died else progress.state
     name = one_line(now.setup.name, theme.HEADING)
     name.truncate(20, overflow="ellipsis")
-    return Text.assemble(name, _GAP, (f"{mark} {word}", f"bold {colour}"), " ", one_line(doing))
+    rest = one_line(f": {doing}" if doing else "")
+    return Text.assemble(name, _GAP, (f"{mark} {word}", f"bold {colour}"), rest)
 
 
 def _doing(now: Snapshot) -> str:
@@ -143,13 +144,15 @@ def _budgets(now: Snapshot) -> Iterator[Text]:
     done, budget, mode = now.done, now.controls.candidates, now.controls.review
     account = now.account
     review = Text.assemble(("review ", theme.MUTED), str(mode), _GAP)
-    tried = cells.bar(done / budget, 20, theme.BLUE) + f" {done} of {budget} tried{_GAP}"
+    tried = layout.bar(done / budget, 20, theme.BLUE) + f" {done} of {budget} tried{_GAP}"
     spent = Text(account.brief()) if account.is_used else Text("no model", theme.MUTED)
     short = Text(f"{done}/{budget}" + f"{_GAP}{account.brief('/', '')}" * account.is_used)
-    bar = cells.bar(done / budget, 8, theme.BLUE) + " "
+    bar = layout.bar(done / budget, 8, theme.BLUE) + " "
     if account.models:
         yield Text.assemble(review, tried, one_line(account.models, theme.MUTED), _GAP, spent)
     yield review + tried + spent
+    if mode is Review.NONE:
+        yield tried + spent
     if mode is not Review.NONE:
         yield review + bar + short
     yield (bar if mode is Review.NONE else review) + short
@@ -167,12 +170,12 @@ def _result(now: Snapshot, is_wide: bool) -> Text:
     )
     share = standings.share_of_limit(now.candidates, best, limit)
     if share is not None and limit and is_wide:
-        text += Text(_GAP) + cells.bar(share, 12, theme.YELLOW) + Text(f" {share:.0%}")
-        text.append(f" hidden; the limit is {cells.figure(limit.timing.ms)} ms", theme.MUTED)
+        text += Text(_GAP) + layout.bar(share, 12, theme.YELLOW) + Text(f" {share:.0%}")
+        text.append(f" hidden; the limit is {layout.figure(limit.timing.ms)} ms", theme.MUTED)
     elif share is not None:
         text += Text.assemble(f"{_GAP}{share:.0%}", (" hidden", theme.MUTED))
     elif limit:
-        text.append(f"{_GAP}limit {cells.figure(limit.timing.ms)} ms", theme.MUTED)
+        text.append(f"{_GAP}limit {layout.figure(limit.timing.ms)} ms", theme.MUTED)
     return text
 
 

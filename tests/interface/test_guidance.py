@@ -1,11 +1,15 @@
 """What the screens say to a person, and that no key leads to a dead end."""
 
 import re
+import shutil
 
 import pytest
 
+from cuco_tui.glossary import VALUES
+from cuco_tui.keyboard.remedies import in_keys
 from engine.session.records import State
-from tests.conftest import open_store
+from tests.conftest import ROOT, open_store
+from tests.lineages import planted
 from tests.stored_calls import add_draft
 
 
@@ -20,7 +24,7 @@ async def test_only_keys_and_fields_that_apply_are_offered(finished, attached):
         await person.sees("X export  H report  R try more", "q quit")
         assert "$" not in person.screen()
         await person.select(1)
-        assert "veto" not in person.screen()
+        assert "veto" not in person.screen() and "export" not in person.screen()
         await person.press("b")
         await person.sees("with no model, nothing is spent")
         assert "Dollars" not in person.screen()
@@ -89,9 +93,77 @@ async def test_while_the_first_candidate_runs(session, attached):
         store.db.execute("UPDATE session SET activity = ?", "doing something slow " * 9)
     async with attached((80, 24)) as person:
         await person.until(
-            lambda: re.search(r"running doing something.*…, \d+ s ", person.screen())
+            lambda: re.search(r"running: doing something.*…, \d+ s ", person.screen())
         )
         await person.select(2)
         await person.press("E")
         await person.sees("nothing to explain")
+        assert "work it out" not in person.screen()
+
+
+async def test_a_review_is_led_to_what_awaits(session, attached):
+    session.prepare()
+    first = session.queue()[0]
+    with open_store() as store:
+        store.set_family(first, None, (("kTaper", 2),))
+    async with attached((80, 24)) as person:
+        await person.press("G", "r", "d")
+        await person.sees("a approve", f"Directive of #{first}")
+        assert re.search(r"kTaper +\+ 2 +a knob in the source", person.screen())
+        await person.press("space", "space")
+        await person.sees("a approve 2 ticked")
+        await person.press("escape", "G")
+        await person.sees(f"A approve all {len(session.ids('awaiting'))}")
+
+
+async def test_the_grid_gives_a_long_meaning_in_full(finished, attached):
+    async with attached((80, 24)) as person:
+        await person.press("p")
+        await person.point_at("placement", "tile-fused")
+        await person.sees(f"┃ {VALUES['placement']['tile-fused'].split()[-1]} ")
+
+
+async def test_the_start_screen_offers_the_repositorys_own_workload(repo, attached, monkeypatch):
+    monkeypatch.setattr("engine.doctor.examine", list)
+    for folder in ("workloads/far", "near"):
+        (repo / folder).mkdir(parents=True)
+        (repo / folder / "workload.toml").touch()
+    async with attached((80, 24)) as person:
+        await person.sees("Workload     ./near ")
+        await person.press(*"./w")
+        await person.sees("./workloads/far")
+
+
+@pytest.mark.parametrize(
+    ("remedy", "said"),
+    [
+        ("Wait. `cuco resume --budget USD` allows more.", "Wait. The key R allows more."),
+        (
+            "Choose one in `cuco list`; `cuco show 7` says why.",
+            "Choose one in the table; Enter says why.",
+        ),
+        ("Check it, then run `cuco resume`.", "Check it, then press R."),
+        ("Get another allocation, and run `cuco resume` in that.", None),
+        ("`cuco resume --parallel N` runs fewer.", None),
+        ("Start from `cuco show ID --source`.", None),
+        ("Run `cuco doctor`.", None),
+    ],
+)
+def test_a_remedy_names_a_key_only_if_that_does_the_same(remedy, said):
+    assert in_keys(remedy) == (said or remedy)
+
+
+async def test_a_program_with_no_markers_and_no_stages(cuco, repo, attached, monkeypatch):
+    shutil.copy(ROOT / "docs/examples/1-standalone/smooth.cu", repo)
+    cuco("init", "smooth.cu")
+    with planted(repo):
+        pass
+    monkeypatch.setenv("EDITOR", "true")
+    assert "nothing was changed" in cuco("seed", "--edit", 1, code=2).stderr
+    monkeypatch.setenv("EDITOR", "sed -i 's/kThreads = 32/kThreads = 64/'")
+    cuco("seed", "--edit", 1)
+    assert "kThreads = 64" in cuco("show", 2, "--source").stdout
+    async with attached((80, 24)) as person:
+        await person.press("E")
+        await person.sees("The workload has no [schedule]")
         assert "work it out" not in person.screen()
