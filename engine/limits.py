@@ -23,3 +23,12 @@ def in_units(count: int) -> str:
 def cut_note(left_out: int, unit: str = "bytes") -> str:
     """What stands for the middle of a long log."""
     return f"\n[... {left_out:,} {unit} were cut here ...]\n"
+
+
+def shortened(log: str, most: int = MAX_LOG_BYTES) -> str:
+    """Its start and its end, if it has more bytes than that."""
+    data, half = log.encode(errors="replace"), most // 2
+    if len(data) <= most:
+        return log
+    ends = (each.decode(errors="ignore") for each in (data[:half], data[-half:]))
+    return cut_note(len(data) - 2 * half).join(ends)

@@ -99,3 +99,8 @@ def test_a_change_to_frozen_text_is_located(moe):
     )
     assert first_frozen_change(moe.seed, moe.seed + "int extra;\n", "") is not None
     assert first_frozen_change(moe.seed, moe.seed.replace("kVector = 8", "kVector = 4"), "") is None
+
+
+def test_a_mistyped_file_is_not_taken_for_a_workloads_name():
+    with pytest.raises(InputError, match=r"no file or folder 'smoth\.cu'"):
+        load_workload("smoth.cu")

@@ -4,7 +4,7 @@ import re
 
 _STRING = re.compile(r'"\0*"')
 _OPERAND = re.compile(r'"\0+"\s*\(')
-_INSTRUCTION = re.compile(r"\s*(?P<name>[\w.:]+)(?P<places>(?:[\s,{}\[\]]|%\d+)+);\s*")
+_INSTRUCTION = re.compile(r"\s*(?P<name>[\w.:]+)(?P<places>(?:[\s,{}\[\]]|%\d{1,3})+);\s*")
 _MMA = re.compile(r"mma\.sync\.aligned\.m16n8k16\.row\.col\.f32\.(bf16|f16)\.\1\.f32")
 _LDMATRIX = re.compile(
     r"ldmatrix\.sync\.aligned(?:\.m8n8|\.x(?P<squares>[124])|\.trans|\.shared(?:::cta)?)+\.b16"

@@ -22,7 +22,9 @@ _VENDORS_NAME = re.compile(
 _MISSING_HEADER = re.compile(r"(\S+): No such file")
 _STAND_INS_LIMIT = re.compile(r"static assertion failed: (the emulator .*)")
 # g++ says this first of a function whose parameter has an unknown type, and then names the type.
-_KNOCK_ON_ERROR = re.compile(r".*error: variable or field '[^']+' declared void\n(?=(?s:.*)error:)")
+_KNOCK_ON_ERROR = re.compile(
+    r"^.*error: variable or field '[^'\n]+' declared void\n(?=(?s:.*?)error:)", re.MULTILINE
+)
 
 
 def rejection(log: str, source: str) -> RejectedError:
@@ -52,6 +54,6 @@ def _why_unsupported(error: Finding) -> str | None:
 def _at_the_caller(finding: Finding, log: str, source: str) -> Finding:
     """An error in a header's template belongs to the line that instantiated it."""
     story = log.partition(" error: ")[0]
-    caller = re.search(rf"^{re.escape(source)}:(\d+):\d+: +required from", story, re.MULTILINE)
+    caller = re.search(rf"^{re.escape(source)}:(\d{{1,9}}):\d+: +required from", story, re.MULTILINE)
     message = re.sub(rf"^{re.escape(str(NATIVE))}\S+ error: ", "", finding.message)
     return replace(finding, message=message, line=int(caller[1])) if caller else finding

@@ -9,10 +9,10 @@ from engine.emulate.ptx import emulated_call
 MARKER = re.compile(r'^# (\d+) "((?:[^"\\\n]|\\.)*)".*\n', re.MULTILINE)
 _NOT_CODE = re.compile(
     r"""^\#.*
-      | R"(?P<fence>[^\s(]*)\((?s:.*?)\)(?P=fence)"
-      | "(?:[^"\\\n]|\\.)*"
-      | \b\d[\w.]*(?:'\w+)+
-      | '(?:[^'\\\n]|\\.)+'""",
+      | R"(?P<fence>[^\s(]{0,16}+)\((?s:.*?)(?:\)(?P=fence)"|\Z)
+      | (?<!\\)"(?:[^"\\\n]|\\.)*+"
+      | \b\d[\w.]{0,80}+(?:'\w+)+
+      | (?<!\\)'(?:[^'\\\n]|\\.)++'""",
     re.MULTILINE | re.VERBOSE,
 )
 _LAUNCH = re.compile(r"(?<!operator)<<\s*<")
@@ -23,17 +23,19 @@ _QUALIFIER_AT_END = re.compile(r"(::|\.|->)(\s*template)?\Z")
 _KEYWORDS = {"if", "else", "for", "while", "do", "return", "switch", "constexpr"}
 _LONGEST_TOKEN = 256
 
-_ASSEMBLY = re.compile(r'\b(?:asm|__asm|__asm__)\b[\w\s]*\(\s*("\0+"|""\s*")')
+_ASSEMBLY = re.compile(r'\b(?:asm|__asm|__asm__)\b(?:\s*+\w++){0,4}\s*\(\s*("\0+"|""\s*")')
 _UNWATCHED = re.compile(r"\b(?:__)?(?:no_sanitize\w*|disable_sanitizer\w*)")
 _REFUSED = {
     _UNWATCHED: "a no_sanitize attribute",
     re.compile(r"\b__cluster_dims__\b"): "a cluster of blocks",
 }
 _LATE_ALIGNMENT = re.compile(
-    r"\b(?P<words>(?:(?:extern|static|volatile|thread_local)\s+)+)"
+    r"\b(?P<words>(?:(?:extern|static|volatile|thread_local)\s+){1,4})"
     r"alignas\s*\((?:[^()]|\([^()]*\))*\)"
 )
-_GRID_CONSTANT = re.compile(r"\b__cuco_grid_constant\b(?P<type>[^()]*?)(?P<name>\w+\s*[,)])")
+_GRID_CONSTANT = re.compile(
+    r"\b__cuco_grid_constant\b(?P<type>[^()]{0,1000}?)\b(?P<name>\w++\s*+[,)])"
+)
 _VOID_CAST = re.compile(
     r"(?P<launch>\bcudaLaunch(?:Cooperative)?Kernel\s*\(\s*)?"
     r"(?P<cast>\(\s*(?:const\s+)?void\s*\*\s*\)|\b\w+_cast\s*<\s*(?:const\s+)?void\s*\*\s*>)"
@@ -93,7 +95,8 @@ def _position(text: str, index: int) -> tuple[str, int]:
 
 def _assembly(text: str, code: str) -> Iterator[_Edit]:
     """Shared headers hold PTX that a program never calls, so the compiler is left to say."""
-    for found in _ASSEMBLY.finditer(code):
+    end = 0
+    while found := _ASSEMBLY.search(code, end):
         end = _closing(code, code.index("(", found.start()))
         if not re.search("volatile|:", code[found.start() : end]):  # need not be a statement
             raise UnsupportedError("inline PTX", *_position(text, found.start()))
@@ -134,8 +137,12 @@ def _small_edits(code: str) -> Iterator[_Edit]:
 
 def _launches(text: str, code: str) -> Iterator[_Edit]:
     """See include/cuco_launch.h. What is not a launch is left for the compiler to refuse."""
-    for opening in _LAUNCH.finditer(code):
-        start, closing = _kernel_start(code, opening.start()), _shape_end(code, opening.end())
+    openings = list(_LAUNCH.finditer(code))
+    edges = [0, *(each.start() for each in openings), len(code)]
+    # No search goes past another launch, or unbalanced brackets would take quadratic time.
+    for opening, first, last in zip(openings, edges, edges[2:], strict=False):
+        start = first + _kernel_start(code[first : opening.start()])
+        closing = _shape_end(code, opening.end(), last)
         kernel = " ".join(text[start : opening.start()].split())
         if kernel and closing:
             by_signature = (
@@ -146,19 +153,19 @@ def _launches(text: str, code: str) -> Iterator[_Edit]:
             yield _Edit(*closing.span(), ")")
 
 
-def _shape_end(code: str, start: int) -> re.Match[str] | None:
+def _shape_end(code: str, start: int, end: int) -> re.Match[str] | None:
     depth = 0
-    for token in _SHAPE_TOKEN.finditer(code, start):
+    for token in _SHAPE_TOKEN.finditer(code, start, end):
         depth += {"(": 1, ")": -1}.get(token[0], 0)
         if depth <= 0 and token[0] != ")":
             return token
     return None
 
 
-def _kernel_start(code: str, end: int) -> int:
+def _kernel_start(code: str) -> int:
     """Walks back over a name with its qualifiers, template arguments, calls and subscripts."""
-    start = end
-    while True:
+    start = end = len(code)
+    while start:
         at = _skip_space(code, start)
         if code[at - 1] in _OPENERS and not code.endswith("->", 0, at):
             opening = _opening(code, at)
@@ -172,7 +179,8 @@ def _kernel_start(code: str, end: int) -> int:
                 return start
             start = joint.start()
         else:
-            return start
+            break
+    return start
 
 
 def _skip_space(code: str, end: int) -> int:
@@ -189,8 +197,12 @@ def _name_before(code: str, end: int) -> str:
 
 def _opening(code: str, end: int) -> int:
     """Of the bracket that closes just before `end`. In parentheses, < and > are operators."""
-    closer, at = code[end - 1], end - 1
-    while at > 1 and code[at - 1] != _OPENERS[closer]:
-        nests = code[at - 1] in (")", "]", closer)
-        at = _opening(code, at) if nests else at - 1
-    return at - 1
+    closers = [code[end - 1]]
+    for at in range(end - 2, -1, -1):
+        if code[at] == _OPENERS[closers[-1]]:
+            closers.pop()
+        elif code[at] in (")", "]", closers[-1]):
+            closers.append(code[at])
+        if not closers:
+            return at
+    return 0

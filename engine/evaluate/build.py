@@ -26,6 +26,10 @@ from engine.writing import write_files
 
 _MOST_BUILDS = 16
 _TIMEOUT_SECONDS = 600
+_ERROR = re.compile(
+    r"(.+?)[(:](\d{1,9}+)[\d):]{0,12}+ (?:fatal |catastrophic )?error\b.{0,40}?: (.*)"
+)
+_LONGEST_ERROR = 2000  # characters; a template's may have no end, and the log has the rest
 _ENTRY = "cuco_create"
 _INTERFACE = ".cuco-include"
 _SHIM = ".cuco-shim.cpp"
@@ -156,17 +160,15 @@ class Builder:
 
 def first_error(log: str, source: str) -> Finding:
     """A line number is given only when it is one of the source's own."""
-    for text in log.splitlines():
-        if match := re.match(
-            r"(.+?)[(:](\d+)[\d):]* (?:fatal |catastrophic )?error\b.*?: (.*)", text
-        ):
+    for text in (line[:_LONGEST_ERROR] for line in log.splitlines()):
+        if match := _ERROR.match(text):
             own = Path(match[1]) == Path(source)
             return Finding("build", match[3] if own else text, int(match[2]) if own else None)
     if f"required symbol `{_ENTRY}'" in log:
         return Finding("build", "the source has no CUCO_WORKLOAD(State, Schedule) line")
     lines = log.strip().splitlines()
     hints = [text for text in lines if re.search("undefined reference|cannot find -l|error", text)]
-    return Finding("build", (hints or lines)[0].strip())
+    return Finding("build", (hints or lines)[0][:_LONGEST_ERROR].strip())
 
 
 @cache

@@ -14,8 +14,8 @@ from engine.launch.squeue import INSTALL, Job, SlurmError, ask, find_job
 
 # The rest of Slurm's variables describe the step that we may be in, and srun would obey them.
 _FOR_SRUN = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_MPI_TYPE", "PMIX_MCA_*", "OMPI_MCA_*")
-_SHARE = re.compile(r"^\s+Nodes=(\S+) CPU_IDs=.* GRES=(.*)$", re.MULTILINE)
-_GPUS = re.compile(r"\bgpu(?::[^:,(]+)?:(\d+)(?=[(,]|$)")  # as in gpu:h100:4(IDX:0-3)
+_SHARE = re.compile(r"^[ \t]+Nodes=(\S+) CPU_IDs=.* GRES=(.*)$", re.MULTILINE)
+_GPUS = re.compile(r"\bgpu(?::[^:,(]+)?:(\d{1,4})(?=[(,]|$)")  # as in gpu:h100:4(IDX:0-3)
 
 
 class _AllocationEndedError(JobLostError):

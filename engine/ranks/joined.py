@@ -14,6 +14,7 @@ from typing import Any
 from engine.evaluate.harness import EndedError
 from engine.evaluate.memory_file import memory_file
 from engine.evaluate.results import Finding
+from engine.limits import MAX_LOG_BYTES, shortened
 from engine.ranks.mirror import Mirror
 from engine.ranks.relays import Relays
 from engine.ranks.wire import Message, Wire
@@ -99,8 +100,7 @@ class Joined:
 
     def log(self) -> str:
         self._tell(do="log")
-        logs = enumerate(each["log"].rstrip("\n") for each in self._answers("log"))
-        return "".join(f"[rank {rank}]\n{log}\n" for rank, log in logs if log)
+        return joined_log([each["log"].rstrip("\n") for each in self._answers("log")])
 
     def close(self) -> None:
         self.kill()
@@ -181,3 +181,10 @@ def _join(replies: list[Message], key: str) -> list[Any]:
     if {len(each[key]) for each in replies} not in ({0}, {1}):
         raise ValueError(f"a rank's '{key}' is not its own alone")
     return [item for each in replies for item in each[key]]
+
+
+def joined_log(logs: Sequence[str]) -> str:
+    """The ranks that printed something share the limit."""
+    printed = {rank: log for rank, log in enumerate(logs) if log}
+    share = MAX_LOG_BYTES // max(1, len(printed))
+    return "".join(f"[rank {rank}]\n{shortened(log, share)}\n" for rank, log in printed.items())

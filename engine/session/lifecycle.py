@@ -10,10 +10,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from engine.agent.choosing import ModelFlags, update_model
 from engine.consent import require_for_config
 from engine.errors import CucoError
+from engine.limits import MAX_LOG_BYTES
 from engine.session.ending import record_end, recording_failure
 from engine.session.jobs import release_jobs
 from engine.session.liveness import EngineLock, beat, check_not_elsewhere, has_engine, live_progress
@@ -32,9 +34,19 @@ def engine_log(store: Store) -> Path:
     return store.path.with_name("engine.log")
 
 
+def _open_log(store: Store) -> BinaryIO:
+    """Of what earlier engines printed, only the end is kept."""
+    path = engine_log(store)
+    if path.exists() and (size := path.stat().st_size) > MAX_LOG_BYTES:
+        with path.open("rb") as old:
+            old.seek(size - MAX_LOG_BYTES)
+            path.write_bytes(old.read())
+    return path.open("ab")
+
+
 def launch(store: Store, lock: EngineLock) -> None:
     """The engine has no terminal and a session of its own, so no hang-up reaches it."""
-    with recording_failure(store), engine_log(store).open("ab") as log, store.transaction():
+    with recording_failure(store), _open_log(store) as log, store.transaction():
         engine = subprocess.Popen(
             [*ENGINE, store.path],
             cwd=store.root,

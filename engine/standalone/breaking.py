@@ -12,6 +12,7 @@ from engine.workload.comments import CHARACTER, COMMENT, STRING
 from engine.workload.load import Workload
 
 _CODE = re.compile(r"\.(cu|cuh|cpp|cc|cxx|h|hh|hpp|hxx|inl)$")
+_LONGEST_CALL = 3000  # characters
 _MOST_SPARED = 4
 _PRELUDE = """#ifndef CUCO_BROKEN
 #define CUCO_BROKEN
@@ -78,7 +79,9 @@ def _broken(text: str, call: re.Match[str]) -> str:
     before = text[: call.start("name")]
     if _HOST_CALLS.fullmatch(call["name"]):
         return f"{before}cuco_skip<ncclResult_t>{text[call.end('name') :]}"
-    arguments, end = _arguments(text, call.end())
+    if not (found := _arguments(text, call.end())):
+        return text
+    arguments, end = found
     return f"{before}{_call(call['name'], arguments)}{text[end:]}"
 
 
@@ -93,14 +96,14 @@ def _call(name: str, arguments: list[str]) -> str:
     return f"{name}({','.join(emptied)})"
 
 
-def _arguments(text: str, start: int) -> tuple[list[str], int]:
-    """Those that begin at `start`, and where their closing bracket ends."""
+def _arguments(text: str, start: int) -> tuple[list[str], int] | None:
+    """Those that begin at `start`, and where their closing bracket ends, if it is in sight."""
     arguments, depth = [], 0
-    for sign in _SIGN.finditer(text, start):
+    for sign in _SIGN.finditer(text, start, start + _LONGEST_CALL):
         if depth == 0 and sign[0] in ",)":
             arguments.append(text[start : sign.start()])
             start = sign.end()
             if sign[0] == ")":
-                break
+                return arguments, start
         depth += (sign[0] in ("(", "[", "{")) - (sign[0] in (")", "]", "}"))
-    return arguments, start
+    return None

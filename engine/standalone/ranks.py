@@ -15,14 +15,13 @@ from engine.evaluate.placing import Placing
 from engine.evaluate.process import describe_exit
 from engine.evaluate.results import Finding, RejectedError
 from engine.launch.ranks import RANK_IN_SHELL
-from engine.limits import cut_note
+from engine.limits import MAX_LOG_BYTES, shortened
 from engine.standalone.mpi import Mpi
 from engine.standalone.printed import Printed, read_rank
 from engine.standalone.running import Ending, run_to_end
 
 _RANK = f'r={RANK_IN_SHELL}; "$@" >.output-$r 2>&1; s=$?; echo $s >.status-$r; exit $s'
 _OUTPUT_MEGABYTES = 64
-_LOGGED = 8_000  # characters from each end of a rank's output
 _SIGNALLED = 128
 # A sandbox has no other network, and Open MPI passes over this one unless it is named.
 _LOOPBACK = {f"OMPI_MCA_{name}_tcp_if_include": "lo" for name in ("oob", "btl")}
@@ -73,7 +72,7 @@ class Ranks:
             if ending.code or ending.stopped:
                 self.launcher.check()
             outputs = [self._read(folder, "output", rank) for rank in range(self._count)]
-            log = "".join(map(_logged, range(self._count), outputs)) + ending.log
+            log = joined_log(outputs) + ending.log
             if not any(folder.glob(".output-*")):
                 cause = f"the launcher started no rank: {_first_words(ending.log)}"
                 raise NotStartedError(Finding("crash", cause), log)
@@ -116,11 +115,10 @@ class Ranks:
         return read_left(folder / f".{name}-{rank}", _OUTPUT_MEGABYTES).decode(errors="replace")
 
 
-def _logged(rank: int, output: str) -> str:
-    if len(output) > 2 * _LOGGED:
-        note = cut_note(len(output) - 2 * _LOGGED, "characters")
-        output = output[:_LOGGED] + note + output[-_LOGGED:]
-    return "".join(f"[{rank}] {line}\n" for line in output.splitlines())
+def joined_log(outputs: Sequence[str]) -> str:
+    """The ranks share the limit."""
+    kept = (shortened(each, MAX_LOG_BYTES // len(outputs)).splitlines() for each in outputs)
+    return "".join(f"[{rank}] {line}\n" for rank, lines in enumerate(kept) for line in lines)
 
 
 def _first_words(log: str) -> str:

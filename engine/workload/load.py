@@ -152,7 +152,9 @@ def _spec_of(folder: Path, files: dict[str, bytes], given: Given) -> Spec:
         return Spec.model_validate(with_given(spec.model_dump(exclude_unset=True), given))
     except ValidationError as error:
         cause = error.errors()[0]["msg"].removeprefix("Value error, ")
-        raise InputError(cause, "Correct that flag.") from None
+    except UnicodeEncodeError:  # pydantic's, for a complaint that quotes such a flag
+        cause = "a flag has a character that is not text"
+    raise InputError(cause, "Correct that flag.")
 
 
 def manifest_of(path: Path) -> Path | None:
@@ -186,6 +188,8 @@ def _locate(name: str, root: Path | None) -> Path:
             )
         return folder
     path = Path(name)
+    if not path.exists() and (path.suffix or "/" in name):
+        raise InputError(f"there is no file or folder '{name}'", "Check its spelling.")
     if not path.exists():
         remedy = f"{choices(name, bundled_names())} Or give the path of a workload's folder."
         raise InputError(f"there is no workload named '{name}'", remedy)

@@ -54,7 +54,12 @@ def _meaning(line: str) -> str | None:
     text = comment[0] if comment else line
     if plain := _IN_CAPITALS.match(text):  # however much follows
         return _MEANINGS[plain[1]]
-    words = [each.upper() for each in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text)]
+    humps, runs = re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text), re.findall("[A-Za-z]+", text)
+    return _near_miss(humps) or _near_miss(runs)
+
+
+def _near_miss(written: list[str]) -> str | None:
+    words = [each.upper() for each in written]
     for count in (n for n in (2, 3) if n <= len(words) <= n + 2):
         first, *between, last = words[:count]
         for stem, edge in (([first, *between], last), ([*between, last], first)):
