@@ -47,7 +47,7 @@ _RUNTIME_FLAGS = ("-std=c++20", "-pipe", "-w", *(f"-I{folder}" for folder in (RU
 # These run for every access, thread or element. The rest would only build more slowly.
 _HOT = (
     r"hooks|memory|shadow|knowledge|actor|grid|groups|fiber|scheduler|atomics|blas_gemm|blas_matrix"
-    r"|async_copies|warp_matrices"
+    r"|async_copies|warp_matrices|inputs"
 )
 _SECONDS = 600
 _ANSWER_MEGABYTES = 64

@@ -33,7 +33,7 @@ T& element(const Matrix& matrix, char* first, int64_t row, int64_t column) {
 }
 
 template <class T>
-T narrow(double value) {
+[[gnu::flatten]] T narrow(double value) {
   if constexpr (std::is_integral_v<T>) return round_to_integer<T>(value, Rounding::rn);
   return T(value);
 }

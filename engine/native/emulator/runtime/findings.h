@@ -26,6 +26,13 @@ void report(const Finding& finding);
 [[noreturn]] void stop_at_once(const char* kind, const char* message, const void* site);
 [[noreturn]] void end_run();
 
+// Calls `stopping`. Composing a message in line would slow a function that runs for every access.
+template <typename Stopping>
+[[noreturn, gnu::noinline, gnu::cold]] void stop_out_of_line(Stopping stopping) {
+  stopping();
+  __builtin_unreachable();
+}
+
 // Stands for "line 12" in a message, until the engine has looked the address up.
 std::string line_of(const void* site);
 std::string quoted(const std::string& text);

@@ -41,7 +41,7 @@ Spares<Block> block_pool;
 
 uint64_t volume(dim3 size) { return uint64_t{size.x} * size.y * size.z; }
 
-uint3 position(uint64_t number, dim3 size) {
+[[gnu::always_inline]] inline uint3 position(uint64_t number, dim3 size) {
   if (number < size.x) return {unsigned(number), 0, 0};
   return {unsigned(number % size.x), unsigned(number / size.x % size.y),
           unsigned(number / size.x / size.y)};
@@ -185,8 +185,10 @@ void Thread::run() {
   thread_pool.give_back(this);
 }
 
-void Thread::begin(uint32_t number) {
-  running_thread = index = position(number, block->launch->shape.block);
+[[gnu::always_inline]] inline void Thread::begin(uint32_t number) {
+  // One at a time: a copy of the whole would have to wait for the stores of its parts.
+  const auto [x, y, z] = position(number, block->launch->shape.block);
+  running_thread.x = index.x = x, running_thread.y = index.y = y, running_thread.z = index.z = z;
   stamp.thread = number;
   stamp.time = 1;
   epoch = 0;
@@ -196,17 +198,19 @@ void Thread::begin(uint32_t number) {
 }
 
 // The end of a kernel acts as a fence, so it also acquires what was only noticed.
-void Thread::end() {
-  if (has_synchronised) {
-    Launch& launch = *block->launch;
-    if (known != launch.at_start) launch.at_end = join(launch.at_end, known);
-    launch.at_end = join(launch.at_end, noticed());
-    known = launch.at_start;
-    pending = fenced = {};
-    polling = {};
-    unflushed.clear();
-    has_synchronised = false;
-  }
+[[gnu::noinline]] void Thread::hand_over_knowledge() {
+  Launch& launch = *block->launch;
+  if (known != launch.at_start) launch.at_end = join(launch.at_end, known);
+  launch.at_end = join(launch.at_end, noticed());
+  known = launch.at_start;
+  pending = fenced = {};
+  polling = {};
+  unflushed.clear();
+  has_synchronised = false;
+}
+
+[[gnu::always_inline]] inline void Thread::end() {
+  if (has_synchronised) hand_over_knowledge();
   --block->running;
   warp().running &= ~(1u << lane());
   if (warp().waiting || !block->barrier.waiting.empty() || !block->named_barriers.empty()) {

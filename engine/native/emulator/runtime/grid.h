@@ -131,8 +131,9 @@ class Thread final : public Actor {
 
  private:
   void run() override;
-  void begin(uint32_t number);
-  void end();
+  inline void begin(uint32_t number);
+  inline void end();
+  void hand_over_knowledge();
 };
 
 // Called by a stream. Returns when the last block has ended.

@@ -13,13 +13,24 @@ namespace {
 // A thread may be spinning on ordinary memory. The writer must get to run for the race to show.
 constexpr uint32_t kAccessesPerTurn = 1 << 18;
 
-void plain_access(const void* at, size_t bytes, bool writes, size_t alignment) {
+[[gnu::noinline]] void check_plain(const void* at, size_t bytes, bool writes, size_t alignment) {
+  if (program_access(at, bytes, {writes}) && (uintptr_t(at) & (alignment - 1)) && current_thread) {
+    stop_out_of_line([=] { stop("crash", text("a ", bytes, "-byte access is misaligned")); });
+  }
+}
+
+[[gnu::noinline]] void end_turn(const void* at, size_t bytes, bool writes, size_t alignment) {
+  if (!options.traced) park(current, "its loop to end");
+  check_plain(at, bytes, writes, alignment);
+}
+
+// Most are to a thread's own variables, and those cost no further call.
+[[gnu::always_inline]] inline void plain_access(const void* at, size_t bytes, bool writes,
+                                                size_t alignment) {
   if (current_thread && ++current_thread->plain_accesses % kAccessesPerTurn == 0) [[unlikely]] {
-    if (!options.traced) park(current, "its loop to end");
+    return end_turn(at, bytes, writes, alignment);
   }
-  if (program_access(at, bytes, {writes}) && current_thread && uintptr_t(at) % alignment != 0) {
-    stop("crash", text("a ", bytes, "-byte access is misaligned"));
-  }
+  if (!Fiber::on_shared_stack(at)) check_plain(at, bytes, writes, alignment);
 }
 
 }  // namespace

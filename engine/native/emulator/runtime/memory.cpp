@@ -57,11 +57,9 @@ Granule* shadow_for(Allocation::Kind kind, size_t bytes) {
   stop({"out-of-range", text(describe(who.stamp, site), " ", what), {site}, {who.rank}});
 }
 
-void check_bounds(const Toucher& who, const void* site, const Allocation& allocation,
-                  ptrdiff_t offset, size_t bytes, bool writes) {
-  const bool inside = size_t(offset) <= allocation.bytes && bytes <= allocation.bytes - offset;
-  if (inside && !allocation.is_freed) [[likely]]
-    return;
+[[noreturn, gnu::noinline]] void out_of_bounds(const Toucher& who, const void* site,
+                                               const Allocation& allocation, ptrdiff_t offset,
+                                               size_t bytes, bool writes) {
   const char* verb = writes ? "writes " : "reads ";
   if (allocation.kind == Allocation::Kind::forbidden) {
     out_of_range(who, site, text(verb, "through ", allocation.name));
@@ -71,8 +69,9 @@ void check_bounds(const Toucher& who, const void* site, const Allocation& alloca
                     allocation.is_freed ? ", which has been freed" : ""));
 }
 
-void check_rights(const Toucher& who, const void* site, const Allocation& allocation, size_t offset,
-                  size_t bytes, bool writes) {
+[[gnu::noinline]] void check_rights(const Toucher& who, const void* site,
+                                    const Allocation& allocation, size_t offset, size_t bytes,
+                                    bool writes) {
   const auto refuse = [&](const char* kind, const std::string& what) {
     stop({kind, text(describe(who.stamp, site), what), {site}, {who.rank}});
   };
@@ -89,8 +88,8 @@ void check_rights(const Toucher& who, const void* site, const Allocation& alloca
   }
 }
 
-void check_in_window(const Thread& thread, const Allocation& allocation, size_t offset,
-                     size_t bytes) {
+[[gnu::noinline]] void check_in_window(const Thread& thread, const Allocation& allocation,
+                                       size_t offset, size_t bytes) {
   const auto holds = [&](size_t byte) {
     return std::ranges::any_of(allocation.windows, [&](const auto& window) {
       return window.first <= byte && byte < window.second;
@@ -118,17 +117,35 @@ void count(Thread& thread, const Allocation& allocation, uintptr_t at, size_t by
                                     : work.bytes) += bytes;
 }
 
-void check(Toucher& who, const void* site, Allocation& allocation, const volatile void* at,
-           size_t bytes, Access access) {
+[[gnu::always_inline]] inline void check(Toucher& who, const void* site, Allocation& allocation,
+                                         const volatile void* at, size_t bytes,
+                                         const Access& access) {
   const ptrdiff_t offset = static_cast<const volatile char*>(at) - allocation.data;
-  check_bounds(who, site, allocation, offset, bytes, access.writes);
-  check_rights(who, site, allocation, offset, bytes, access.writes);
+  const bool inside = size_t(offset) <= allocation.bytes && bytes <= allocation.bytes - offset;
+  if (!inside || allocation.is_freed)
+    out_of_bounds(who, site, allocation, offset, bytes, access.writes);
+  const bool by_host = who.stamp.op->kind == Op::Kind::host;
+  if (by_host || (access.writes && allocation.is_input) || !allocation.signals.empty()) {
+    check_rights(who, site, allocation, offset, bytes, access.writes);
+  }
   if (!options.traced) remember(who, site, allocation, offset, bytes, access);
 }
 
 Allocation* in_arena(const volatile void* at) {
   const size_t offset = uintptr_t(at) - uintptr_t(arena);
   return offset < arena_used ? owners[offset / kPageBytes] : nullptr;
+}
+
+// What a GPU thread touches outside the arena. Null if that is not watched.
+[[gnu::noinline]] Allocation* outside_arena(const Thread& thread, const volatile void* at) {
+  const void* address = const_cast<const void*>(at);
+  if (Fiber::on_shared_stack(address) || thread.block->launch->kernel->holds(address))
+    return nullptr;
+  if (Allocation* allocation = allocation_at(at)) return allocation;
+  if (is_built_in(address) || is_constant(address)) return nullptr;
+  out_of_range(thread, thread.site,
+               uintptr_t(at) < kPageBytes ? "follows a null pointer"
+                                          : "touches ordinary host memory, or a wild address");
 }
 
 // The same in every run, wherever the system has put things.
@@ -218,20 +235,11 @@ void return_shared_memory(Allocation* allocation) {
   spare_shared[allocation->bytes].push_back(allocation);
 }
 
-bool program_access(const volatile void* at, size_t bytes, Access access) {
+bool program_access(const volatile void* at, size_t bytes, const Access& access) {
   Allocation* allocation = in_arena(at);
   Thread* thread = current_thread;
-  if (allocation == nullptr) {
-    const void* address = const_cast<const void*>(at);
-    if (thread == nullptr || Fiber::on_shared_stack(address)) return false;
-    if (thread->block->launch->kernel->holds(address)) return false;
-    if (allocation = allocation_at(at); allocation == nullptr) {
-      if (is_built_in(address) || is_constant(address)) return false;
-      out_of_range(*thread, thread->site,
-                   uintptr_t(at) < kPageBytes ? "follows a null pointer"
-                                              : "touches ordinary host memory, or a wild address");
-    }
-  }
+  if (allocation == nullptr && thread != nullptr) allocation = outside_arena(*thread, at);
+  if (allocation == nullptr) return false;
   check(*current, current->site, *allocation, at, bytes, access);
   if (thread == nullptr) return true;
   if (allocation->rank != thread->rank) {

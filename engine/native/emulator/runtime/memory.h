@@ -52,7 +52,7 @@ struct Access {
 };
 
 // A load or store in the program's own code. False if it is to memory that is not watched.
-bool program_access(const volatile void* at, size_t bytes, Access access);
+bool program_access(const volatile void* at, size_t bytes, const Access& access);
 // A copy, a library or a transfer uses these bytes.
 void touch_for(Toucher& who, const void* site, const void* at, size_t bytes, bool writes);
 

@@ -60,6 +60,7 @@ std::unordered_map<const volatile void*, Sleepers> pollers;
 Sleepers restless, patient;
 std::map<uint64_t, Delivery> deliveries;  // numbered as they were sent
 std::unordered_map<const void*, std::set<uint64_t>> deliveries_by_lane;
+Policy chosen_policy;
 uint64_t turns = 0, progress = 0;
 int idle_sweeps = 0;
 
@@ -155,10 +156,7 @@ bool is_outranked(int own) {
 
 }  // namespace
 
-const Policy& policy() {
-  static const Policy chosen = choose_policy();
-  return chosen;
-}
+const Policy& policy() { return chosen_policy; }
 
 std::mt19937_64& chance() {
   static std::mt19937_64 generator(options.seed * 1009 + options.schedule);
@@ -166,6 +164,7 @@ std::mt19937_64& chance() {
 }
 
 void run_everyone() {
+  chosen_policy = choose_policy();
   while (true) {
     if (delivery_is_due()) {
       deliver_one();

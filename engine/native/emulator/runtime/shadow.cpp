@@ -1,6 +1,7 @@
 #include "shadow.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <span>
 #include <unordered_map>
@@ -105,10 +106,15 @@ bool supersedes(const Record& now, const Record& old) {
   return now.writes >= old.writes && now.atomic <= old.atomic;
 }
 
-uint64_t all_but_bytes(const Record& record) {
-  uint64_t bits;
-  memcpy(&bits, &record, sizeof bits);
-  return bits >> 8;
+// These treat a record as one word. A load of it would have to wait for a store to just one byte.
+uint64_t all_but_bytes(Record record) { return std::bit_cast<uint64_t>(record) >> 8; }
+
+Record with_bytes(Record record, uint64_t bytes) {
+  return std::bit_cast<Record>(all_but_bytes(record) << 8 | bytes);
+}
+
+void take_over(Record& old, Record now) {
+  old = std::bit_cast<Record>(std::bit_cast<uint64_t>(old) & ~uint64_t{now.bytes});
 }
 
 // Losing a record can hide a race, but never invent one. One from the same block is missed least.
@@ -168,21 +174,22 @@ bool compare(Record& old, const Record& now, uint8_t observed, const Toucher& wh
     if (now.atomic > old.atomic) return false;
     // Threads of one block at one time have not met since, and most readers are such.
     if (old.epoch == now.epoch ? old.thread != now.thread : !is_ordered(old, who)) return true;
-    return old.bytes &= ~now.bytes, false;
+    return take_over(old, now), false;
   }
-  if (now.writes) old.observes = false;
+  if (now.writes && old.observes) old.observes = false;
   const bool replaces = supersedes(now, old), may_race = conflicts(old, now, who);
   if (!replaces && !may_race) return false;
   if (is_ordered(old, who) || is_observed(old, observed | ~now.bytes)) {
-    if (replaces) old.bytes &= ~now.bytes;
+    if (replaces) take_over(old, now);
     return false;
   }
   if (!may_race) return true;
   report_race(party(old), party(now), who, allocation, offset);
-  return old.bytes &= ~now.bytes, false;
+  return take_over(old, now), false;
 }
 
-void update(Granule& granule, Record now, const Toucher& who, const Allocation& allocation,
+// True if any granule with the same records would come out the same.
+bool update(Granule& granule, Record now, const Toucher& who, const Allocation& allocation,
             size_t offset) {
   const std::span<Record> records = records_of(granule);
   uint8_t observed = 0;
@@ -211,25 +218,37 @@ void update(Granule& granule, Record now, const Toucher& who, const Allocation& 
   } else {
     append(granule, now);
   }
+  return unordered < kReadersKept && !granule.records[0].spills;
+}
+
+// Copies and GEMMs touch long runs of granules with one history. Returns how many of the `count`
+// after `first` were as it was before its update, and so are now as it is.
+size_t repeat(Granule* first, const Granule& before, size_t count) {
+  size_t done = 0;
+  while (done < count && memcmp(first + 1 + done, &before, sizeof before) == 0) {
+    first[++done] = *first;
+  }
+  return done;
 }
 
 }  // namespace
 
 void remember(Toucher& who, const void* site, Allocation& allocation, size_t offset, size_t bytes,
-              Access access) {
+              const Access& access) {
   if (who.epoch == 0) who.epoch = epoch_of(who);
   if (access.atomic != Scope::thread) allocation.has_atomics = true;
-  Record record{.epoch = who.epoch,
-                .site = number_of(site),
-                .thread = who.stamp.thread,
-                .writes = access.writes,
-                .atomic = uint64_t(access.atomic),
-                .remote_store = access.writes && allocation.rank != who.rank,
-                .observes = access.atomic != Scope::thread && (access.updates || !access.writes)};
+  const Record record{
+      .epoch = who.epoch,
+      .site = number_of(site),
+      .thread = who.stamp.thread,
+      .writes = access.writes,
+      .atomic = uint64_t(access.atomic),
+      .remote_store = access.writes && allocation.rank != who.rank,
+      .observes = access.atomic != Scope::thread && (access.updates || !access.writes)};
   for (const size_t end = offset + bytes; offset < end;) {
     const size_t first = offset % kGranuleBytes;
     size_t count = std::min(kGranuleBytes - first, end - offset);
-    record.bytes = ((1u << count) - 1) << first;
+    const Record now = with_bytes(record, ((1u << count) - 1) << first);
     Granule* granule = allocation.shadow + offset / kGranuleBytes;
     if (ShadowPage* page = whole_page_at(allocation, offset)) [[unlikely]] {
       if (offset % kShadowPageBytes == 0 && end - offset >= kShadowPageBytes) {
@@ -238,7 +257,13 @@ void remember(Toucher& who, const void* site, Allocation& allocation, size_t off
         split(allocation, offset / kShadowPageBytes);
       }
     }
-    update(*granule, record, who, allocation, offset);
+    const size_t left = std::min(end - offset, kShadowPageBytes - offset % kShadowPageBytes);
+    const bool begins_run = count == kGranuleBytes && left >= 2 * kGranuleBytes;
+    Granule before;
+    if (begins_run) before = *granule;
+    if (update(*granule, now, who, allocation, offset) && begins_run) {
+      count += kGranuleBytes * repeat(granule, before, left / kGranuleBytes - 1);
+    }
     offset += count;
   }
 }

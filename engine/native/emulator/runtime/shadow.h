@@ -33,7 +33,7 @@ struct ShadowPage {
 };
 
 void remember(Toucher& who, const void* site, Allocation& allocation, size_t offset, size_t bytes,
-              Access access);
+              const Access& access);
 // Reports earlier accesses that the running host, which is giving the bytes up, does not follow.
 void expect_unused(const Allocation& allocation, size_t offset, size_t bytes);
 void forget(Allocation& allocation);
