@@ -80,8 +80,20 @@ def _mark(path: Path) -> bool:
 
     source = decode(path.read_bytes())
     if (marked := mark(source)) != source:
-        path.write_bytes(encode(marked))
+        _replace(path.resolve(), encode(marked))
     return marked != source
+
+
+def _replace(path: Path, data: bytes) -> None:
+    """By a rename, so that a full disk cannot take the person's source."""
+    import shutil
+    from tempfile import TemporaryDirectory
+
+    path.open("ab").close()  # a rename would not ask whether the file may be written
+    with TemporaryDirectory(dir=path.parent, prefix=".cuco-") as folder:
+        (new := Path(folder, path.name)).write_bytes(data)
+        shutil.copymode(path, new)
+        new.replace(path)
 
 
 def _findings(plan: "Plan") -> Iterator[tuple[str, object]]:
@@ -123,7 +135,7 @@ def _steps(plan: "Plan", name: str) -> Iterator[str]:
     folder = _near(plan.folder)
     yield from _commands(folder if folder[0] in "./" else f"./{folder}", "runs it once")
     if not spec.evaluator:
-        yield "For overlap without a model, describe it as stages: see docs/your-program.md."
+        yield "For overlap without a model, describe it as stages: see docs/your-workload.md."
 
 
 def _to_be_run_as_it_is(plan: "Plan") -> Iterator[str]:

@@ -1,0 +1,82 @@
+"""The event log, newest last."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from rich.text import Text
+from textual.app import ComposeResult
+
+from cuco_tui import describe, theme
+from cuco_tui.pages.base import Page
+from cuco_tui.text import one_line
+from cuco_tui.widgets.footer import EVENT_STYLES, Hints
+from cuco_tui.widgets.lines import Document
+from cuco_tui.widgets.rows import Rows
+from engine.session.journal import Journal
+from engine.session.records import Candidate, Event
+
+
+class _OnDemand(Sequence[Event]):
+    """Events are numbered from 1, and none is ever deleted."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal, self._length = journal, journal.latest()
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._journal.event(range(1, self._length + 1)[index])
+
+
+class Events(Rows[Event]):
+    EMPTY = "Nothing matches."
+
+    def key_of(self, row: Event) -> Hashable:
+        return row.id
+
+    def draw_row(self, row: Event, width: int) -> Text:
+        who = ("you    ", theme.KEY) if row.actor == "person" else ("engine ", theme.MUTED)
+        text = one_line(describe.event(row), EVENT_STYLES.get(row.kind, ""))
+        return Text.assemble((f"{describe.when(row.time)} ", theme.MUTED), who, text)
+
+
+class LogPage(Page):
+    IS_LIST = CAN_FILTER = True
+
+    def body(self) -> ComposeResult:
+        self._events, self._whole = Events(), Document(id="event")
+        self._events.border_title, self._whole.can_focus = "Events", False
+        yield self._events
+        yield self._whole
+
+    @property
+    def selected(self) -> Candidate | None:
+        event = self._events.current
+        return self.view.now.by_id.get(event.candidate or 0) if event else None
+
+    def hints(self) -> Hints:
+        about = [*super().hints(), ("o", "show its diff")] if self.selected else []
+        return [*about, ("u", "undo"), ("/", "filter"), ("G", "follow")]
+
+    def reload(self) -> None:
+        journal, words = self.view.store.journal, self.query_text.lower().split()
+        shown: Sequence[Event] = _OnDemand(journal)
+        if words:
+            shown = [each for each in journal.events() if _has_words(each, words)]
+        is_following = self._events.cursor >= len(self._events.rows) - 1
+        self._events.show(shown)
+        if is_following:
+            self._events.place(len(shown) - 1, -1)
+        self.on_moved()
+
+    def on_moved(self) -> None:
+        event = self._events.current
+        self._whole.show(one_line(describe.event(event)) if event else "")
+        self.show_hints()
+
+
+def _has_words(event: Event, words: list[str]) -> bool:
+    who = "you" if event.actor == "person" else event.actor
+    text = f"{who} {event.kind} {describe.event(event).lower()}"
+    return all(word in text for word in words)
