@@ -1,4 +1,4 @@
-"""Chooses the cards that a prompt needs, from ours and the user's. See docs/knowledge.md."""
+"""Chooses the cards that a prompt needs, from ours and the user's. See docs/reference/models.md."""
 
 import os
 import re
@@ -20,7 +20,7 @@ Task = Literal["directive", "set-up", "code"]
 MOST_CARD_BYTES = 32_000
 MOST_OWN_BYTES = 64_000
 
-_MANUAL = "docs/knowledge.md"
+_MANUAL = "docs/reference/models.md"
 _FENCE = re.compile(r"^\+\+\+[ \t]*$", re.MULTILINE)
 _NEWEST = (1 << 30,)
 
@@ -183,10 +183,7 @@ def _read_card(path: Path) -> Card:
     _, head, *body = _FENCE.split(text, maxsplit=2)
     if not body:
         raise InputError(f"{path}: its front matter never ends", "Close it with a line of +++.")
-    try:
-        front = parse_toml(head.encode(), path, FrontMatter, _MANUAL)
-    except (RecursionError, ValueError):  # tomllib's, for endless brackets or digits
-        raise InputError(f"{path}: its front matter cannot be read", f"See {_MANUAL}.") from None
+    front = parse_toml(head.encode(), path, FrontMatter, _MANUAL)
     return Card(_encodable(path.stem), body[0].strip(), front)
 
 

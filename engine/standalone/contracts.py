@@ -13,7 +13,7 @@ from engine.tomlfile import read_bytes
 _FLAGS = {"--program_path", "--results_dir"}
 _CONTRACTS = (
     "It must take --program_path and --results_dir, as CUCo's and ShinkaEvolve's do, or define "
-    "evaluate(program_path), as OpenEvolve's does. See docs/standalone.md."
+    "evaluate(program_path), as OpenEvolve's does. See docs/reference/workloads.md."
 )
 
 
@@ -78,6 +78,8 @@ def _parse(path: Path, data: bytes) -> ast.Module:
         return ast.parse(data, str(path))
     except (SyntaxError, ValueError) as error:
         raise InputError(f"{path} is not valid Python: {error}", "Correct that line.") from None
+    except (RecursionError, MemoryError):
+        raise InputError(f"{path} nests too deeply for Python", "Simplify it.") from None
 
 
 def _strings(tree: ast.Module) -> Iterator[str]:

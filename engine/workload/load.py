@@ -32,7 +32,7 @@ from engine.workload.spec import Shape, Spec
 from engine.workload.stages import RULES_CONSTANTS
 
 SCHEDULE_BLOCK = "schedule"
-_MANUAL = "docs/workloads.md"
+_MANUAL = "docs/reference/workloads.md"
 
 
 @dataclass(frozen=True)
@@ -239,7 +239,7 @@ def _check_reference(workload: Workload) -> None:
     if name := workload.spec.reference:
         try:
             compile(workload.files[name], name, "exec")
-        except (SyntaxError, ValueError) as error:
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise InputError(
                 f"{workload.folder / name} is not valid Python: {error}", "Correct that line."
             ) from None

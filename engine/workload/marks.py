@@ -9,12 +9,13 @@ from engine.errors import InputError
 from engine.workload.blocks import find_blocks, line_at
 
 _INTEGER = r"-?(?:0|[1-9][0-9]{0,17})"  # C reads a leading zero as octal
-_OPENING = r"^(?P<code>.*?)(?://|/\*|#)[ \t#/*]*"
+_OPENING = r"^(?P<code>.*?)(?://|/\*|#)[ \t#/*]{0,80}+"
 _MARKED_LINE = re.compile(
     r"^(?>(?P<code>.*?)(?://|/\*|#(?![ \t]*define\b)))"
     r"(?P<remark>.*?)\bcuco:[ \t\xa0]*tune\b:?(?P<options>.*)",
     re.MULTILINE | re.IGNORECASE,
 )
+_TO_LINE_END = re.compile(r":(?<=(?i:cuco):).*")
 _WORDS_THEN_NUMBER = re.compile(
     rf"{_OPENING}(?P<words>[a-z][a-z \t:=_-]{{1,14}})\[?\d", re.M | re.I
 )
@@ -29,6 +30,7 @@ _DECLARATIONS = (
 _COMMENTED_OUT = re.compile(r"\s*(//|/\*|\*\s|#(?!\s*define\b))")
 _ONE_LINE = "Write it on one line, as in `constexpr int kTile = 32;  // cuco: tune 16 32 64`."
 _LIKENESS = 0.75
+_LONGEST_DECLARATION = 500  # characters; the patterns are slow on many more
 
 
 class Mark(NamedTuple):
@@ -75,7 +77,7 @@ def check_searched(source: str, searched: str, file: str) -> None:
 
 def _read_all(source: str, spans: list[tuple[int, int]]) -> Iterator[Mark | _Malformed]:
     names = set()
-    for line in (line for span in spans for line in _MARKED_LINE.finditer(source, *span)):
+    for line in (line for span in spans for line in _marked_lines(source, *span)):
         if _COMMENTED_OUT.match(line["code"]) or _is_prose(line):
             continue
         mark = _read(line)
@@ -84,6 +86,14 @@ def _read_all(source: str, spans: list[tuple[int, int]]) -> Iterator[Mark | _Mal
         if isinstance(mark, Mark):
             names.add(mark.name)
         yield mark
+
+
+def _marked_lines(source: str, start: int, end: int) -> Iterator[re.Match[str]]:
+    """The pattern is slow to turn a line down, so it is shown only those that might do."""
+    for word in _TO_LINE_END.finditer(source, start, end):
+        begins = max(start, source.rfind("\n", start, word.start()) + 1)
+        if line := _MARKED_LINE.match(source, begins, word.end()):
+            yield line
 
 
 def _is_prose(line: re.Match[str]) -> bool:
@@ -104,7 +114,8 @@ def _read(line: re.Match[str]) -> Mark | _Malformed:
 
 
 def _declaration(line: re.Match[str]) -> re.Match[str] | None:
-    return next(filter(None, (each.fullmatch(line["code"]) for each in _DECLARATIONS)), None)
+    patterns = _DECLARATIONS if len(line["code"]) <= _LONGEST_DECLARATION else ()
+    return next(filter(None, (each.fullmatch(line["code"]) for each in patterns)), None)
 
 
 def _mistyped(source: str) -> Iterator[_Malformed]:
