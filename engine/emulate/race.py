@@ -5,12 +5,13 @@ import random
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 from itertools import cycle
 from math import gcd
 
 from engine.emulate.build import Program, build_workload
-from engine.emulate.run import MOST_RANKS, Limits, Report, Trial, run_all, with_cause
+from engine.emulate.run import MOST_RANKS, Limits, Report, Trial, in_order, run, with_cause
+from engine.emulate.seed import SeedRuns
 from engine.emulate.toolkit import Toolkit
 from engine.evaluate.checks import check_outputs_declared
 from engine.evaluate.oracle import compare_with_float64
@@ -55,6 +56,8 @@ class RaceCheck:
     ) -> None:
         self._toolkit, self._workload, self._limits = toolkit, workload, limits
         self._cases = _cases(workload, layout, seed)
+        firsts = [case[0] for case in self._cases]
+        self._seed = SeedRuns(partial(self._build, workload.seed), firsts, limits)
         self._pool = ThreadPoolExecutor(_CANDIDATES_AT_ONCE)
         self._started: dict[str, Future[Program]] = {}
 
@@ -65,8 +68,6 @@ class RaceCheck:
     def prepare(self, source: str) -> Future[Program]:
         """The future raises RejectedError with the findings."""
         if source not in self._started:
-            if source != self._workload.seed:
-                self.prepare(self._workload.seed)
             self._started[source] = self._pool.submit(self._check, source)
         return self._started[source]
 
@@ -74,28 +75,24 @@ class RaceCheck:
         return self.prepare(source).result()
 
     def _check(self, source: str) -> Program:
-        program = build_workload(self._toolkit, self._workload, source)
-        numbered = [(number, trial) for number, case in enumerate(self._cases) for trial in case]
-        with closing(run_all(program, [trial for _, trial in numbered], self._limits)) as reports:
-            for (number, trial), report in zip(numbered, reports, strict=True):
+        is_seed = source == self._workload.seed
+        program = self._seed.program() if is_seed else self._build(source)
+        runner = self._seed.report if is_seed else partial(run, program, limits=self._limits)
+        trials = [(case[0], trial) for case in self._cases for trial in case]
+        with closing(in_order(runner, [trial for _, trial in trials])) as reports:
+            for (first, trial), report in zip(trials, reports, strict=True):
                 if report.findings:
                     raise_findings(with_cause(report, reports), trial)
-                self._compare(report, self._expected[number], trial)
+                self._compare(report, self._seed.expected(first), trial)
         return program
 
-    @cached_property
-    def _expected(self) -> list[Report]:
-        """If the seed cannot be run, no outputs are known, and only races are looked for."""
-        try:
-            seed = build_workload(self._toolkit, self._workload, self._workload.seed)
-        except RejectedError:
-            return [Report([], "", [], [], [])] * len(self._cases)
-        reports = list(run_all(seed, [case[0] for case in self._cases], self._limits))
-        return [replace(each, outputs=[]) if each.findings else each for each in reports]
+    def _build(self, source: str) -> Program:
+        return build_workload(self._toolkit, self._workload, source)
 
     def check_reference(self) -> None:
         """Call it once the seed has passed."""
-        for (trial, *_), report in zip(self._cases, self._expected, strict=True):
+        for trial, *_ in self._cases:
+            report = self._seed.expected(trial)
             outputs = report.outputs[0]
             check_outputs_declared(self._workload, {name for rank in outputs for name in rank})
             if self._workload.spec.reference:

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -69,10 +69,16 @@ class Report:
 def run_all(
     program: Program, trials: Sequence[Trial], limits: Limits
 ) -> Generator[Report, None, None]:
-    """In order, and a few at once. Those not yet begun are dropped when it is closed."""
+    return in_order(lambda trial: run(program, trial, limits), trials)
+
+
+def in_order(
+    runner: Callable[[Trial], Report], trials: Sequence[Trial]
+) -> Generator[Report, None, None]:
+    """A few run at once. Those not yet begun are dropped when it is closed."""
     pool = ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0))))
     try:
-        yield from pool.map(lambda trial: run(program, trial, limits), trials)
+        yield from pool.map(runner, trials)
     finally:
         pool.shutdown(cancel_futures=True)
 
