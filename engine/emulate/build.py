@@ -141,7 +141,9 @@ def _compile(toolkit: Toolkit, text: str, source: str, unit: Path) -> None:
 
 def _link(toolkit: Toolkit, entry: str, objects: Sequence[Path]) -> Path:
     work = objects[0].parent
-    table = "".join(toolkit.inspect(["nm", "--format=sysv", str(each)], each) for each in objects)
+    # Unless it is told the format, nm loads every linker plugin, and LLVM's is slow to load.
+    listing = ("nm", "--format=sysv", "--target=elf64-x86-64")
+    table = "".join(toolkit.inspect([*listing, str(each)], each) for each in objects)
     rows = [
         [cell.strip() for cell in line.split("|")] for line in table.splitlines() if "|" in line
     ]

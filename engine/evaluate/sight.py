@@ -36,8 +36,8 @@ def private() -> list[Path]:
 
 def without_home(paths: Iterable[Path]) -> list[Path]:
     """A search path may well name the home, or the root."""
-    too_wide = (_home(), Path("/"))
-    return [path for path in paths if Path(os.path.realpath(path)) not in too_wide]
+    too_wide = {_identity(_home()), _identity(Path("/"))} - {None}
+    return [path for path in paths if _identity(path) not in too_wide]
 
 
 def dot_files(folder: Path) -> list[Path]:
@@ -123,6 +123,14 @@ def _library(library: Library) -> list[Path]:
 
 def _parts(prefix: Path) -> list[Path]:
     return [path for pattern in _PARTS_OF_A_PREFIX for path in prefix.glob(pattern)]
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """It takes one system call, where following a path's links takes one for each part."""
+    with suppress(OSError):
+        found = path.stat()
+        return found.st_dev, found.st_ino
+    return None
 
 
 def _home() -> Path:
