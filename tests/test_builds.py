@@ -2,8 +2,10 @@
 
 import ctypes
 import json
+import re
 import subprocess
 import sys
+from collections import defaultdict
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +25,7 @@ from tests.sketches import NAMES, write_sketch
 pytestmark = pytest.mark.nvcc
 
 ENTRY = 'extern "C" void cuco_create() {}\n'
+INCLUDE = re.compile(r"^#include .*\n", re.MULTILINE)
 
 # Between them they take every branch of the templates.
 SPREAD = [
@@ -59,9 +62,29 @@ def oldest_nccl(monkeypatch):
     monkeypatch.setenv("NCCL_HOME", str(home))
 
 
+def as_one_file(sources):
+    """Each in a namespace and with an entry of its own. If they agree up to the schedule, that
+    part stands once."""
+    heads = {each.partition("// EVOLVE-BLOCK-START schedule")[0] for each in sources}
+    head = heads.pop() if len(heads) == 1 else ""
+    parts = [
+        f"#define cuco_create entry_{number}_\nnamespace n{number} {{\n"
+        f"{INCLUDE.sub('', source.removeprefix(head))}}}\n#undef cuco_create\n"
+        for number, source in enumerate(sources)
+    ]
+    return "".join([head, *INCLUDE.findall(sources[0].removeprefix(head)), *parts, ENTRY])
+
+
 def assert_all_link(builder, workload, sources):
-    builds = [builder.candidate(workload, source) for source in sources]
-    assert all(b"cuco_create" in build.result().read_bytes() for build in builds)
+    """Most of nvcc's time goes to the headers, so sources that name the same ones share a build."""
+    alike = defaultdict(list)
+    for source in sources:
+        alike[tuple(INCLUDE.findall(source))].append(source)
+    builds = [
+        (len(each), builder.candidate(workload, as_one_file(each))) for each in alike.values()
+    ]
+    for count, build in builds:
+        assert len(set(re.findall(rb"entry_\d+_\0", build.result().read_bytes()))) == count
 
 
 def test_against_the_newest_nccl(builder, moe):
@@ -91,13 +114,14 @@ def test_against_the_oldest_nccl(oldest_nccl, builder, moe):
 
 
 def test_the_sketches_lower_and_build(builder, tmp_path):
-    builds = []
+    sources = []
     for name in NAMES:
         sketch = write_sketch(name, tmp_path)
         schedule = sketch.spec.schedule
         for directive in [each for each in FUSED if not gap(each, schedule)] or SPREAD[:1]:
-            builds.append(builder.candidate(sketch, lower(sketch.seed, schedule, directive)))
-    assert len({build.result() for build in builds}) == 6
+            sources.append(lower(sketch.seed, schedule, directive))
+    assert len(set(sources)) == 6
+    assert_all_link(builder, sketch, sources)
 
 
 def test_every_fault_still_applies_to_the_lowering(moe):
