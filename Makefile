@@ -5,6 +5,9 @@ VENV := .venv
 OLDEST_NCCL := 2.28.9
 NATIVE = $(shell find engine/native workloads tests -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 
+# The tests start hundreds of processes, and with this each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 ifeq ($(shell command -v uv),)
 CREATE := $(PYTHON) -m venv
 INSTALL := $(VENV)/bin/python -m pip install --quiet
@@ -20,8 +23,10 @@ setup: $(VENV)/installed
 demo: setup
 	$(VENV)/bin/cuco demo
 
+# The engine runs compilers and the emulator at the lowest priority, so tests at the usual one would
+# starve each other's.
 test: setup $(VENV)/oldest-nccl
-	$(VENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	nice -n 18 $(VENV)/bin/pytest --numprocesses auto --dist worksteal
 
 lint: setup
 	$(VENV)/bin/ruff check .

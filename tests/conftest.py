@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -23,6 +24,20 @@ ROOT = Path(__file__).parent.parent
 _OUTSIDE = ("ANTHROPIC_", "AWS_", "GOOGLE_", "CLAUDE_", "GIT_", "EMAIL", "FORCE_COLOR")
 _CLUSTER = ("SLURM_", "SBATCH_", "SALLOC_", "SQUEUE_", "SCANCEL_")
 _PERSONAL = ("NO_COLOR", "EDITOR", "VISUAL", "TMUX")
+_MOST_WORKERS = 4
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, because many tests wait for an engine or a terminal."""
+    return min(len(os.sched_getaffinity(0)) + 1, _MOST_WORKERS)
+
+
+def pytest_collection_finish():
+    """What has been imported stays, so the garbage collector need not keep going through it."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 def pytest_collection_modifyitems(items):

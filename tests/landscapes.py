@@ -1,7 +1,7 @@
 """Made-up design spaces as large as the real one, each with its best in another place."""
 
 import math
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 from random import Random
 
@@ -22,8 +22,12 @@ PRIORITY = Knob("kPriority", 1, (0, 1))
 
 @cache
 def every_directive():
-    values = NAMED_VALUES | {"chunks": CHUNK_COUNTS}
-    made = (Directive(**dict(zip(values, each, strict=True))) for each in product(*values.values()))
+    named = (dict(zip(NAMED_VALUES, each, strict=True)) for each in product(*NAMED_VALUES.values()))
+    made = (
+        Directive(**values, chunks=count)
+        for values in named
+        for count in (CHUNK_COUNTS if values["granularity"] == "per-chunk" else [None])
+    )
     return worth_trying([each for each in dict.fromkeys(made) if not refusal(each, {})], 2, 1)
 
 
@@ -43,10 +47,14 @@ class Terrain:
     """The clock errs by about 5% on structure, and sees nothing of three of the knobs."""
 
     def __init__(self, number, backends):
-        self.number, rng = number, Random(number)
-        self.directives = [each for each in every_directive() if each.backend in backends]
+        self.number, self._backends, rng = number, backends, Random(number)
         self.chunks = rng.choice([2, 3, 4, 6, 8])
         self.ideal = {k: rng.choice(k.options) for k in (TAPER, TILES, SPARE, BLOCKS, PRIORITY)}
+
+    @cached_property
+    def directives(self):
+        """They take seconds to list, and every process collects every test."""
+        return [each for each in every_directive() if each.backend in self._backends]
 
     def landscape(self, has_clock=True):
         zero = Directive.of(backend=self.directives[-1].backend)
