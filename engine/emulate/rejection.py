@@ -54,6 +54,8 @@ def _why_unsupported(error: Finding) -> str | None:
 def _at_the_caller(finding: Finding, log: str, source: str) -> Finding:
     """An error in a header's template belongs to the line that instantiated it."""
     story = log.partition(" error: ")[0]
-    caller = re.search(rf"^{re.escape(source)}:(\d{{1,9}}):\d+: +required from", story, re.MULTILINE)
+    caller = re.search(
+        rf"^{re.escape(source)}:(\d{{1,9}}):\d+: +required from", story, re.MULTILINE
+    )
     message = re.sub(rf"^{re.escape(str(NATIVE))}\S+ error: ", "", finding.message)
     return replace(finding, message=message, line=int(caller[1])) if caller else finding
