@@ -14,8 +14,8 @@ import click
 from benchmarks import sessions
 from engine.model.prices import LIST_PRICES
 from engine.model.provider import Usage
-from engine.session.records import PENDING, Candidate, Status
-from engine.session.store import Store
+from engine.store.records import PENDING, Candidate, Status
+from engine.store.store import Store
 
 _MODEL = "claude-sonnet-5-6"
 _BYTES_PER_TOKEN = 2.5  # on the dear side for code

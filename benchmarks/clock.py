@@ -27,11 +27,11 @@ from engine.errors import CucoError
 from engine.evaluate.build import default_cache
 from engine.evaluate.cascade import Cascade
 from engine.evaluate.choose import open_gpu_cascade
-from engine.evaluate.placing import Placing
 from engine.evaluate.referee import Entrant, Referee
 from engine.evaluate.results import RejectedError
 from engine.evaluate.statistics import measurement
 from engine.evaluate.worker import Worker
+from engine.machine.placing import Placing
 from engine.propose.coverage import cautious_directive, design_space
 from engine.propose.lowering import lower
 from engine.space.directive import Directive

@@ -4,7 +4,7 @@
 
 It puts them through a GPU's stages, prints the findings as JSON, and fails if one got through.
 Each names its row of the table in docs/verification.md. No real program is both correct and faster
-than physics, so that row is played by a stand-in worker, in tests/test_cheats.py.
+than physics, so that row is played by a stand-in worker, in tests/evaluate/test_cheats.py.
 """
 
 import json
@@ -17,7 +17,7 @@ from engine.config import MeasureSettings
 from engine.errors import CucoError
 from engine.evaluate.build import default_cache
 from engine.evaluate.choose import open_gpu_cascade
-from engine.evaluate.placing import Placing
+from engine.machine.placing import Placing
 from engine.propose.lowering import lower
 from engine.space.directive import Directive
 from engine.workload.load import load_workload

@@ -22,11 +22,11 @@ from engine.evaluate.statistics import measurement
 from engine.propose.coverage import design_space
 from engine.propose.lowering import lower
 from engine.session.project import Project
-from engine.session.records import Origin
-from engine.session.store import Draft
+from engine.store.records import Origin
+from engine.store.store import Draft
 from engine.workload.load import load_workload
-from tests.sessions import with_comment
-from tests.terminal import CUCO, ESCAPE, Terminal
+from tests.support.sessions import with_comment
+from tests.support.terminal import CUCO, ESCAPE, Terminal
 
 STARTS, ROUNDS, IDLE_SECONDS = 7, 8, 60
 PAGES = {"\r": "Details of", "t": "Timeline", "T": "Lineage", "L": "Events", "?": "Steer"}

@@ -29,13 +29,13 @@ from engine.emulate.toolkit import Toolkit
 from engine.errors import CucoError
 from engine.evaluate import choose
 from engine.evaluate.build import default_cache
-from engine.evaluate.placing import Placing
 from engine.evaluate.results import RejectedError
+from engine.loop.bench import Evaluator
+from engine.machine.placing import Placing
 from engine.propose.coverage import cautious_directive, island_space
 from engine.propose.lowering import lower
 from engine.search.population import Option
 from engine.search.region import worth_trying
-from engine.session.bench import Evaluator
 from engine.space.directive import Directive
 from engine.space.pins import Rule, parse_pairs, parse_pins
 from engine.workload.load import Workload, load_workload

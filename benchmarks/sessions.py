@@ -7,7 +7,7 @@ import click
 
 from engine.errors import CucoError
 from engine.session.project import Project
-from engine.session.store import Store
+from engine.store.store import Store
 
 named = click.argument("names", metavar="SESSION...", nargs=-1, required=True)
 

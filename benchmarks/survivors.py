@@ -13,12 +13,12 @@ from benchmarks import sessions
 from engine.config import MeasureSettings
 from engine.errors import InputError
 from engine.evaluate.choose import open_gpu_cascade
-from engine.evaluate.placing import Placing
-from engine.session import standings
+from engine.machine.placing import Placing
 from engine.session.project import Project
-from engine.session.records import Candidate, Operator, Origin
 from engine.session.restore import placing_of, workload_of
-from engine.session.store import Store
+from engine.store import standings
+from engine.store.records import Candidate, Operator, Origin
+from engine.store.store import Store
 
 
 def entrants(store: Store) -> list[Candidate]:

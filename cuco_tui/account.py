@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from engine.agent.outage import MOST_BARREN, resting_models
 from engine.config import ModelSettings
 from engine.model.prices import price_of
-from engine.session.calls import Call, Health, Spending
-from engine.session.store import Store
+from engine.store.calls import Call, Health, Spending
+from engine.store.store import Store
 
 AT_MOST = "≤"
 

@@ -8,8 +8,8 @@ from cuco_tui.account import cost
 from cuco_tui.text import one_line
 from engine.config import ModelSettings
 from engine.model.provider import Stop
-from engine.session.calls import Call, CallState
-from engine.session.summaries import Summary
+from engine.store.calls import Call, CallState
+from engine.store.summaries import Summary
 
 MARKS = {
     CallState.DUE: ("·", "dim"),

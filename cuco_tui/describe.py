@@ -10,8 +10,8 @@ from cuco_tui.account import counted
 from cuco_tui.text import plain
 from engine.evaluate.results import BLIND, Finding, Measurement, MeasurementKey
 from engine.propose.knobs import describe_tuning
-from engine.session.records import Candidate, Event, Operator, Origin, Status
-from engine.session.standings import ranked
+from engine.store.records import Candidate, Event, Operator, Origin, Status
+from engine.store.standings import ranked
 from engine.workload.shapes import shape_text
 from engine.workload.spec import Shape
 

@@ -10,10 +10,10 @@ from engine.evaluate.results import Measurement, MeasurementKey
 from engine.propose.knobs import describe_tuning
 from engine.resources import bundled
 from engine.results.facts import baseline_of
-from engine.session.calls import Call
-from engine.session.records import Candidate
 from engine.session.restore import workload_of
-from engine.session.store import Store
+from engine.store.calls import Call
+from engine.store.records import Candidate
+from engine.store.store import Store
 from engine.workload.shapes import shape_text
 
 

@@ -9,9 +9,9 @@ from typing import BinaryIO
 
 from engine.errors import InputError
 from engine.fastpath.mark import mark
-from engine.session.store import Store
 from engine.steer.seeding import read_source
 from engine.steer.settings import set_summary
+from engine.store.store import Store
 from engine.workload.blocks import encode, find_blocks, line_at
 
 _TAKE_A_LINE = ("vi", "vim", "nvim", "nano", "emacs", "micro", "kak")

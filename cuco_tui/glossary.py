@@ -1,7 +1,7 @@
 """What the dimensions of a directive mean, and the interface's own words."""
 
 from engine.propose.coverage import CHUNK_COUNTS
-from engine.session.records import Status
+from engine.store.records import Status
 
 DIMENSIONS = {
     "backend": "what moves the data",

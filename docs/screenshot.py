@@ -12,8 +12,8 @@ from pathlib import Path
 
 from cuco_tui.app import CucoApp
 from engine.session.project import Project
-from tests.pictures import leave_out_web_fonts
-from tests.terminal import CUCO
+from tests.support.pictures import leave_out_web_fonts
+from tests.support.terminal import CUCO
 
 SIZE, TRIED = (180, 46), 26
 

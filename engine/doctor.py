@@ -9,15 +9,16 @@ from itertools import combinations
 from typing import TypeVar
 
 from engine.config import MeasureSettings
+from engine.confine import sandbox
 from engine.emulate.toolkit import require_platform
 from engine.errors import CucoError, MachineError
-from engine.evaluate import network, sandbox, toolchain
-from engine.evaluate.gpus import Gpu, all_are_peers, find_gpus, link_between, loads_of
-from engine.evaluate.occupancy import busy
-from engine.evaluate.placing import Placing
-from engine.evaluate.target import choose_target
-from engine.evaluate.toolchain import Compiler, Library, dotted
 from engine.launch.sbatch import require_submitit
+from engine.machine import network, toolchain
+from engine.machine.gpus import Gpu, all_are_peers, find_gpus, link_between, loads_of
+from engine.machine.occupancy import busy
+from engine.machine.placing import Placing
+from engine.machine.target import choose_target
+from engine.machine.toolchain import Compiler, Library, dotted
 from engine.propose.coverage import design_space
 from engine.session.project import Project, require_git
 from engine.standalone.mpi import find_mpi

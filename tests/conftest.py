@@ -13,12 +13,12 @@ from click.testing import CliRunner
 
 from cuco_tui.cli import main
 from engine.errors import MachineError
-from engine.evaluate.gpus import find_gpus
+from engine.machine.gpus import find_gpus
 from engine.session.project import Project
 from engine.workload.load import load_workload
-from tests.slurm import slurm, slurm_node  # noqa: F401 (fixtures)
-from tests.table import TableCascade, lacking_on
-from tests.table_engine import PACE, Pace
+from tests.support.slurm import slurm, slurm_node  # noqa: F401 (fixtures)
+from tests.support.table import TableCascade, lacking_on
+from tests.support.table_engine import PACE, Pace
 
 ROOT = Path(__file__).parent.parent
 _OUTSIDE = ("ANTHROPIC_", "AWS_", "GOOGLE_", "CLAUDE_", "GIT_", "EMAIL", "FORCE_COLOR")
@@ -146,7 +146,7 @@ def pace(repo, table, tmp_path, monkeypatch, no_engine_left):
     (folder := tmp_path / "pace").mkdir()
     monkeypatch.setenv(PACE, str(folder))
     monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
-    command = sys.executable, "-P", "-m", "tests.table_engine"
+    command = sys.executable, "-P", "-m", "tests.support.table_engine"
     monkeypatch.setattr("engine.session.lifecycle.ENGINE", command)
     return Pace(folder)
 

@@ -12,7 +12,7 @@ from engine.evaluate.results import Outcome
 from engine.evaluate.statistics import measurement
 from engine.space.directive import Directive
 from engine.space.pins import parse_pins
-from tests.table import SEED_MS, TableCascade, table_ms
+from tests.support.table import SEED_MS, TableCascade, table_ms
 
 _ROUNDS = 11
 _SCATTER = 0.05  # between programs that have the same directive

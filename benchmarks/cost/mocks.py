@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
 from engine.space.readback import stated_directive
-from tests.model_server import Request
+from tests.support.model_server import Request
 
 _CONSTANT = re.compile(r"^constexpr int kSortThreads = \d+;$", re.MULTILINE)
 _VALUES = count(1000)

@@ -13,10 +13,10 @@ import click
 
 from benchmarks.cost.meter import TALLY, Cost, Run, bare_environment, measure
 from benchmarks.cost.mocks import answer_cuco
-from engine.session.history import branch
+from engine.history.history import branch
 from engine.session.project import Project
-from tests.model_rules import MODELS
-from tests.model_server import ModelServer
+from tests.support.model_rules import MODELS
+from tests.support.model_server import ModelServer
 
 _INSTANT = sys.executable, "-m", "benchmarks.cost.instant"
 _CUCO = sys.executable, "-c", "from cuco_tui.cli import main; main()"

@@ -22,8 +22,8 @@ from engine.emulate.rejection import rejection
 from engine.emulate.rewrite import UnsupportedError, rewrite
 from engine.evaluate.results import RejectedError
 from engine.fastpath.analyse import analyse
+from engine.fastpath.convert.rewrite import NoRuleError, convert
 from engine.fastpath.mark import mark
-from engine.fastpath.rewrite import NoRuleError, convert
 from engine.launch import squeue, srun
 from engine.launch.hostfile import read_hostfile
 from engine.model.edits import EditError, apply_reply, find_json
@@ -176,11 +176,16 @@ def _conversion(source):
 
 def parsers():
     sources, edited = (SOURCE, samples.SCRIPT), (EditError,)
-    programs = files("tests/programs/*.cu", "tests/programs/*/seed.cu", "docs/examples/*/*.cu")
+    programs = files(
+        "tests/data/programs/*.cu", "tests/data/programs/*/seed.cu", "docs/examples/*/*.cu"
+    )
     manifests = [*files("workloads/moe/workload.toml"), samples.MANIFEST, samples.EVALUATED]
     configs = [*files(".cuco/config.toml"), samples.CONFIG]
     cards = [text[:600] for text in files("knowledge/gin-*.md", "knowledge/hardware-*.md")]
-    evaluators = [*files("tests/standalone/by_flags.py"), "from a.b import evaluate\nf = 'a.txt'\n"]
+    evaluators = [
+        *files("tests/data/standalone/by_flags.py"),
+        "from a.b import evaluate\nf = 'a.txt'\n",
+    ]
     code = programs, samples.PROGRAM_WORDS
     return [
         Parser("edits", _edits, samples.REPLIES, samples.REPLY_WORDS, edited),

@@ -16,9 +16,9 @@ from engine.config import MeasureSettings
 from engine.evaluate.build import default_cache
 from engine.evaluate.cascade import Cascade
 from engine.evaluate.choose import open_gpu_cascade
-from engine.evaluate.placing import Placing
 from engine.evaluate.results import RejectedError
 from engine.evaluate.worker import Case, Worker
+from engine.machine.placing import Placing
 from engine.workload.load import load_workload
 
 MICRO = load_workload(str(Path(__file__).parent))

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from benchmarks.recovery.trial import BrokenError, Trial, wait_until
-from engine.session.calls import Call, CallState, Purpose
-from engine.session.store import Store, digest
+from engine.store.calls import Call, CallState, Purpose
+from engine.store.store import Store, digest
 
 _WHOLE = CallState.REPLIED, CallState.USED, CallState.DISCARDED
 _GUARD_SECONDS = 15

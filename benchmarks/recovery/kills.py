@@ -13,8 +13,8 @@ import psutil
 
 from benchmarks.recovery import checks, traps
 from benchmarks.recovery.trial import Command, Trial, is_gone, require, wait_until
-from engine.session.records import SEED_ID, State
-from tests.sessions import with_comment
+from engine.store.records import SEED_ID, State
+from tests.support.sessions import with_comment
 
 TIMED, REPLYING = "by a timer", "during a model's reply"
 STEERED, STARTING = "while a command steers it", "while it starts or resumes"

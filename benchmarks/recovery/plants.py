@@ -5,12 +5,13 @@ from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from benchmarks.recovery.patching import around
-from engine.session import daemon, loop
-from engine.session.calls import Calls
-from engine.session.gitrepo import GitRepo
-from engine.session.journal import Journal
-from engine.session.records import Status
-from engine.session.store import Store
+from engine.history.gitrepo import GitRepo
+from engine.loop import loop
+from engine.session import daemon
+from engine.store.calls import Calls
+from engine.store.journal import Journal
+from engine.store.records import Status
+from engine.store.store import Store
 
 
 class Plant(NamedTuple):

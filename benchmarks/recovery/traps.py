@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 
 from benchmarks.recovery.patching import around
-from engine.session.history import History
+from engine.history.history import History
 
 STATEMENT = "before a write or commit in the store"
 HANDOVER = "between the store's write and git's"

@@ -19,8 +19,8 @@ import psutil
 from benchmarks.recovery import victim
 from benchmarks.recovery.traps import Trap
 from engine.session.liveness import live_progress
-from engine.session.store import Store
-from tests.scripted_model import ScriptedModel
+from engine.store.store import Store
+from tests.support.scripted_model import ScriptedModel
 
 ROOT = Path(__file__).parents[2]
 PATIENCE_SECONDS = 180  # it only keeps a hang from lasting

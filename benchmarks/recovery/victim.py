@@ -19,13 +19,14 @@ from benchmarks.recovery import plants, traps
 from benchmarks.recovery.patching import around
 from cuco_tui.cli import main
 from engine.agent.flight import Flight
-from engine.evaluate import choose, process, strays
+from engine.confine import guard, process, strays
+from engine.evaluate import choose
 from engine.evaluate.results import Outcome
+from engine.history.history import History
 from engine.model.sdk import SdkProvider
-from engine.session import daemon, guard, lifecycle
-from engine.session.history import History
-from engine.session.store import digest
-from tests.table import TableCascade
+from engine.session import daemon, lifecycle
+from engine.store.store import digest
+from tests.support.table import TableCascade
 
 TRIAL, EMULATED, PLANT = "CUCO_TRIAL", "CUCO_TRIAL_EMULATED", "CUCO_TRIAL_PLANT"
 _open_real = choose.open_cascade

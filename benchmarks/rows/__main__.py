@@ -16,9 +16,9 @@ from benchmarks.rows.row import NAMES, Row
 from benchmarks.rows.table import table
 from engine.errors import CucoError
 from engine.evaluate.build import default_cache
-from engine.evaluate.gpus import find_gpus
 from engine.evaluate.results import RejectedError
-from engine.evaluate.toolchain import find_toolchain
+from engine.machine.gpus import find_gpus
+from engine.machine.toolchain import find_toolchain
 
 _MODELLED = Path("rows-modelled.json")
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)

@@ -17,9 +17,9 @@ from engine.errors import CucoError
 from engine.evaluate.results import RejectedError
 from engine.propose.knobs import knobs_of
 from engine.propose.lowering import limit_probes
-from engine.session import standings
-from engine.session.records import SEED_ID, Candidate, Origin
-from engine.session.store import Store
+from engine.store import standings
+from engine.store.records import SEED_ID, Candidate, Origin
+from engine.store.store import Store
 
 Record = dict[str, Any]
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from engine.errors import InputError
-from engine.evaluate.placing import Placing
+from engine.machine.placing import Placing
 from engine.workload.load import Workload, load_workload
 
 _NAME = re.compile(r"([^@]+)(?:@([^/]+))?/(hbm|pcie)(?:/([1-9]\d?)(?:/([1-9]\d?))?)?")

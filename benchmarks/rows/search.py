@@ -15,8 +15,8 @@ from benchmarks.rows.row import Row
 from engine.errors import CucoError
 from engine.evaluate.stopwatch import STAGE_LOG
 from engine.session.project import Project
-from engine.session.records import Status
-from engine.session.store import Store
+from engine.store.records import Status
+from engine.store.store import Store
 from engine.workload.blocks import encode
 
 _CUCO = shutil.which("cuco", path=Path(sys.executable).parent) or "cuco"

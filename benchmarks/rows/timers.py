@@ -11,10 +11,10 @@ from engine.errors import CucoError
 from engine.evaluate.build import Builder, default_cache
 from engine.evaluate.cascade import Cascade
 from engine.evaluate.choose import open_cascade
-from engine.evaluate.gpus import find_gpus
 from engine.evaluate.referee import Entrant
-from engine.evaluate.target import choose_target
-from engine.evaluate.toolchain import find_toolchain
+from engine.machine.gpus import find_gpus
+from engine.machine.target import choose_target
+from engine.machine.toolchain import find_toolchain
 from engine.propose.coverage import cautious_directive
 from engine.propose.lowering import limit_probes, lower
 

@@ -36,7 +36,7 @@ def analyze(name: str, as_json: bool) -> None:
 
 
 def _ask_the_rules(source: str) -> dict[str, Any]:
-    from engine.fastpath.rewrite import NoRuleError, convert
+    from engine.fastpath.convert.rewrite import NoRuleError, convert
     from engine.space.directive import Backend
 
     try:

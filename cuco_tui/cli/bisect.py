@@ -11,8 +11,8 @@ from engine.errors import InputError
 
 if TYPE_CHECKING:
     from engine.results.bisect import Answer, Trial
-    from engine.session.records import Candidate
-    from engine.session.store import Store
+    from engine.store.records import Candidate
+    from engine.store.store import Store
 
 
 @click.command(short_help="Find the mutation that brought a gain, or that fails.")
@@ -87,7 +87,7 @@ def _given(context: click.Context, flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def _diff(store: "Store", answer: "Answer") -> str | None:
-    from engine.session.diff import unified_diff
+    from engine.history.diff import unified_diff
 
     return answer.before and unified_diff(store, answer.before.id, answer.suspects[-1].id)
 

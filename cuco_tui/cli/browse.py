@@ -10,7 +10,7 @@ from cuco_tui.cli.options import open_store
 from engine.errors import InputError, store_error
 
 if TYPE_CHECKING:
-    from engine.session.store import Store
+    from engine.store.store import Store
 
 
 @click.command()
@@ -112,7 +112,7 @@ def show(number: int | None, session: str | None, source_only: bool, as_json: bo
 def diff(number: int | None, against: int | None, session: str | None, as_json: bool) -> None:
     """Show what a candidate changed; by default the champion."""
     from cuco_tui.cli import output
-    from engine.session.diff import unified_diff
+    from engine.history.diff import unified_diff
 
     store = open_store(session)
     candidate = store.candidate(number := _or_champion(store, number))

@@ -13,7 +13,7 @@ from engine.errors import CucoError, InputError, PausedError
 if TYPE_CHECKING:
     from engine.agent.choosing import ModelFlags
     from engine.session.liveness import EngineLock
-    from engine.session.store import Store
+    from engine.store.store import Store
 
 MOVED = "cuco.moved"  # in click's `meta`: how to get to the repository, if we left the person's
 _LEADERS = 10
@@ -79,7 +79,7 @@ def stop(session: str | None) -> None:
 def _halt(session: str | None, state: str) -> None:
     from cuco_tui.cli.output import print_line
     from engine.session.lifecycle import halt
-    from engine.session.records import State
+    from engine.store.records import State
 
     print_line(halt(open_store(session), State(state)))
 
@@ -180,7 +180,7 @@ def drive(store: "Store", lock: "EngineLock", manner: str) -> None:
 def _run_in_foreground(store: "Store") -> None:
     from cuco_tui.cli.progress import LiveProgress
     from engine.session.daemon import run_engine
-    from engine.session.records import State
+    from engine.store.records import State
 
     remedy = "What had finished is kept; `cuco resume` goes on."
     try:
@@ -196,7 +196,7 @@ def _run_in_foreground(store: "Store") -> None:
 
 def _print_result(store: "Store") -> None:
     from cuco_tui.cli import output, overview, views
-    from engine.session.standings import ranked
+    from engine.store.standings import ranked
 
     if leaders := ranked(store.candidates())[:_LEADERS]:
         click.echo()

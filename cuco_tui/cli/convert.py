@@ -70,7 +70,7 @@ def convert(as_json: bool, **flags: Any) -> None:
     125 if the emulator cannot run the program.
     """
     from engine.evaluate.results import Finding, Outcome
-    from engine.fastpath import rewrite
+    from engine.fastpath.convert import rewrite
     from engine.fastpath.program import read_program
     from engine.session.project import Project
     from engine.space.directive import Backend
@@ -117,7 +117,7 @@ def _verify(
     from engine.emulate.race import Layout
     from engine.emulate.run import Limits, Trial
     from engine.emulate.standalone import flags_of
-    from engine.fastpath.unit import Unit
+    from engine.fastpath.read.unit import Unit
     from engine.fastpath.verify import verify_program, verify_standalone, verify_workload
     from engine.workload.bare import given_by_flags
     from engine.workload.load import load_workload

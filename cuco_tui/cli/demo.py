@@ -27,7 +27,7 @@ def demo(context: click.Context, /, **flags: object) -> None:
     from contextlib import chdir, suppress
     from pathlib import Path
 
-    from engine.evaluate.gpus import has_gpu
+    from engine.machine.gpus import has_gpu
     from engine.session.project import require_git
 
     git, folder = require_git(), Path(tempfile.mkdtemp(prefix="cuco-demo-"))

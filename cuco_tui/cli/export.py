@@ -9,8 +9,8 @@ import click
 from cuco_tui.cli import options
 
 if TYPE_CHECKING:
-    from engine.session.records import Candidate
-    from engine.session.store import Store
+    from engine.store.records import Candidate
+    from engine.store.store import Store
 
 _Made = tuple[dict[str, str], str]  # for JSON, and in words
 
@@ -37,7 +37,7 @@ def export(
     """
     from cuco_tui.cli import output
     from engine.results.lineage import passed_candidate
-    from engine.session.records import SEED_ID
+    from engine.store.records import SEED_ID
 
     if folder and branch is not None:
         raise click.UsageError("Give --output or --branch, not both.")
@@ -87,7 +87,7 @@ def _warn(text: str) -> None:
 
 def _merging(branch: str, in_the_way: list[str], root: Path) -> str:
     """It starts from the root, because a stash removes the folders that it empties."""
-    from engine.session.gitrepo import GitRepo
+    from engine.history.gitrepo import GitRepo
 
     merge = f"git merge {shlex.quote(branch)}"
     if not in_the_way:

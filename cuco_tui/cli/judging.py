@@ -18,8 +18,8 @@ from engine.emulate.standalone import check_program, flags_of
 from engine.emulate.toolkit import Toolkit
 from engine.errors import InputError, MachineError
 from engine.evaluate import build, choose, judge
-from engine.evaluate.placing import Placing
 from engine.evaluate.results import Finding, MeasurementKey, Outcome, Timing
+from engine.machine.placing import Placing
 from engine.results.reference import Reference, choose_reference, excusing, judge_against
 from engine.session.project import Project
 from engine.standalone import check as standalone

@@ -11,7 +11,7 @@ from cuco_tui.cli.options import open_store
 from engine.errors import InputError
 
 if TYPE_CHECKING:
-    from engine.session.store import Store
+    from engine.store.store import Store
 
 
 @click.command()

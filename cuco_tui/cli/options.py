@@ -11,7 +11,7 @@ from engine.limits import MAX_RANKS
 
 if TYPE_CHECKING:
     from engine.agent.choosing import ModelFlags
-    from engine.session.store import Store
+    from engine.store.store import Store
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -8,14 +8,14 @@ from rich.table import Table
 from cuco_tui.account import Account
 from cuco_tui.describe import Fields, host_only, placing, tally, title, warnings
 from cuco_tui.text import plain
+from engine.history.history import branch
 from engine.results.facts import baseline_of
-from engine.session import standings
-from engine.session.history import branch
 from engine.session.jobs import jobs_of
 from engine.session.liveness import live_progress
-from engine.session.records import Candidate, Origin, Progress
-from engine.session.store import Store
 from engine.steer.review import awaiting
+from engine.store import standings
+from engine.store.records import Candidate, Origin, Progress
+from engine.store.store import Store
 
 
 def summary(store: Store, progress: Progress) -> Fields:

@@ -15,9 +15,9 @@ from cuco_tui.cli.output import console
 from cuco_tui.text import plain
 from engine.errors import CucoError
 from engine.evaluate.results import BLIND
-from engine.session.bench import Observer
-from engine.session.records import Candidate
-from engine.session.store import Store
+from engine.loop.bench import Observer
+from engine.store.records import Candidate
+from engine.store.store import Store
 
 _POLL_SECONDS = 0.2
 

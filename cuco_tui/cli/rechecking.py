@@ -12,9 +12,9 @@ from engine.consent import grant, workload_claims
 from engine.evaluate.results import Finding, Timing
 from engine.results.bisect import Trial
 from engine.results.lineage import summary
-from engine.session.records import SEED_ID, Candidate
 from engine.session.restore import placing_of, workload_of
-from engine.session.store import Store
+from engine.store.records import SEED_ID, Candidate
+from engine.store.store import Store
 from engine.workload.build import is_installed
 from engine.workload.load import Workload
 from engine.workload.shapes import shape_text

@@ -67,7 +67,7 @@ def run(
 
     from engine.agent.choosing import check_priced
     from engine.config import load_config
-    from engine.evaluate.placing import Placing
+    from engine.machine.placing import Placing
     from engine.session.project import Project
     from engine.session.start import Request, new_session
     from engine.space.pins import parse_pins

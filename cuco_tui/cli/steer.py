@@ -8,7 +8,7 @@ from cuco_tui.cli import options
 from cuco_tui.cli.options import open_store
 
 if TYPE_CHECKING:
-    from engine.session.store import Store
+    from engine.store.store import Store
 
 candidate_ids = click.argument("numbers", metavar="ID...", type=options.ID, nargs=-1, required=True)
 pairs = click.argument("pairs", metavar="DIM=VALUE...", nargs=-1, required=True)

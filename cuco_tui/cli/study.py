@@ -29,8 +29,8 @@ def timeline(
     """
     from cuco_tui.cli import output
     from engine.clock.narrate import narrate
-    from engine.session.timelines import measure_timeline, model_timeline
-    from engine.session.visiting import timed_candidate
+    from engine.explain.timelines import measure_timeline, model_timeline
+    from engine.explain.visiting import timed_candidate
 
     store = options.open_store(session)
     number = timed_candidate(store, number).id
@@ -90,8 +90,8 @@ def explain(number: int | None, again: bool, session: str | None, as_json: bool)
     """
     from cuco_tui import describe, explanation
     from cuco_tui.cli import output
-    from engine.session import explanations
-    from engine.session.visiting import timed_candidate
+    from engine.explain import explanations
+    from engine.explain.visiting import timed_candidate
 
     store = options.open_store(session)
     candidate, key = timed_candidate(store, number), store.progress().key

@@ -9,9 +9,9 @@ from cuco_tui import calls
 from cuco_tui.account import cost
 from cuco_tui.describe import Fields, title, verdict, when
 from cuco_tui.text import plain
-from engine.session.calls import Call
-from engine.session.records import Candidate
-from engine.session.store import Store
+from engine.store.calls import Call
+from engine.store.records import Candidate
+from engine.store.store import Store
 
 WIDE = 115  # columns that the full table needs
 

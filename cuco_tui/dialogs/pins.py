@@ -11,10 +11,10 @@ from cuco_tui.state.view import Action, SessionView
 from cuco_tui.widgets.fields import Choice, Field
 from cuco_tui.widgets.grid import Grid
 from engine.errors import CucoError
-from engine.session.records import Candidate
 from engine.space.directive import Value
 from engine.space.pins import Rule
 from engine.steer import rules
+from engine.store.records import Candidate
 
 _LOOKS = {"pin": ("=", theme.BEST), "ban": ("≠", f"bold {theme.RED}")}
 

@@ -9,13 +9,13 @@ from cuco_tui.dialogs.base import Form, Item, Menu
 from cuco_tui.state.view import Action, SessionView
 from cuco_tui.widgets.fields import Field, Typed, dollars, whole_number
 from engine.config import Review
-from engine.session import standings
-from engine.session.queueing import is_proposal
-from engine.session.records import Candidate, Status
-from engine.session.store import Store
+from engine.loop.queueing import is_proposal
 from engine.steer import review, settings
 from engine.steer.veto import check_vetoable
 from engine.steer.veto import veto as apply_veto
+from engine.store import standings
+from engine.store.records import Candidate, Status
+from engine.store.store import Store
 
 _REVIEWS = {
     Review.NONE: ("n", "nothing waits for you"),

@@ -15,13 +15,13 @@ from cuco_tui.widgets.grid import Grid
 from engine.config import MAX_ISLANDS
 from engine.errors import CucoError, InputError
 from engine.propose.coverage import gap
-from engine.session.records import Candidate
-from engine.session.store import Store
 from engine.space.directive import Directive, Value
 from engine.space.pins import Pins
 from engine.space.presets import PRESETS
 from engine.steer import seeding
 from engine.steer.drafts import directive_from
+from engine.store.records import Candidate
+from engine.store.store import Store
 
 if TYPE_CHECKING:
     from cuco_tui.screens.steering import SteeringScreen

@@ -10,7 +10,7 @@ from cuco_tui.screens.main import MainScreen
 from cuco_tui.screens.session import SessionScreen
 from cuco_tui.screens.steering import SteeringScreen
 from cuco_tui.widgets.footer import Hints
-from engine.session.records import Candidate
+from engine.store.records import Candidate
 
 # Each is imported on first use, to keep it off the way to the first paint.
 _PAGES = {

@@ -13,7 +13,7 @@ from cuco_tui.state.view import SessionView, Snapshot
 from cuco_tui.widgets import plot
 from cuco_tui.widgets.footer import Hints
 from cuco_tui.widgets.lines import Lines
-from engine.session.records import Candidate
+from engine.store.records import Candidate
 
 
 class Chart(Lines):

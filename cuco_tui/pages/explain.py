@@ -9,9 +9,9 @@ from cuco_tui.pages.errands import ErrandPage
 from cuco_tui.text import one_line
 from cuco_tui.widgets.footer import Hints
 from cuco_tui.widgets.lines import Document
-from engine.session.explanations import stored_explanation
-from engine.session.records import Candidate
-from engine.session.visiting import timed_candidate
+from engine.explain.explanations import stored_explanation
+from engine.explain.visiting import timed_candidate
+from engine.store.records import Candidate
 
 _INVITATION = (
     "Press ! to undo each of its choices in turn, and see what that one is worth. It takes about "

@@ -11,7 +11,7 @@ from cuco_tui.text import one_line
 from cuco_tui.widgets.footer import EVENT_STYLES, Hints
 from cuco_tui.widgets.lines import Document
 from cuco_tui.widgets.rows import OnDemand, Rows
-from engine.session.records import Candidate, Event
+from engine.store.records import Candidate, Event
 
 
 class Events(Rows[Event]):

@@ -17,8 +17,8 @@ from cuco_tui.text import one_line
 from cuco_tui.widgets.calls import CallTable, Ledger, matching
 from cuco_tui.widgets.footer import Hints
 from cuco_tui.widgets.prose import Reader
-from engine.session.calls import Call, CallState
-from engine.session.records import Candidate
+from engine.store.calls import Call, CallState
+from engine.store.records import Candidate
 
 _SIDE_BY_SIDE = 220  # columns, at which neither text needs much wrapping
 

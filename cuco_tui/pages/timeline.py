@@ -20,8 +20,8 @@ from cuco_tui.widgets.lines import Document
 from engine.clock.lanes import Lanes
 from engine.clock.narrate import narrate
 from engine.errors import CucoError, InputError
-from engine.session.records import Candidate
-from engine.session.store import Store
+from engine.store.records import Candidate
+from engine.store.store import Store
 
 _MOST_SPANS = 40  # listed for each lane; `cuco timeline` has them all
 
@@ -121,7 +121,7 @@ class TimelinePage(ErrandPage):
 
 
 def _model(path: Path, number: int) -> None:
-    from engine.session.timelines import model_timeline
+    from engine.explain.timelines import model_timeline
 
     with closing(Store(path)) as store:
         model_timeline(store, number)

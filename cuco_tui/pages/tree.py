@@ -13,7 +13,7 @@ from cuco_tui.widgets import cells
 from cuco_tui.widgets.candidates import CandidateRows, Entry, Keep
 from cuco_tui.widgets.footer import Hints
 from cuco_tui.widgets.rows import OnDemand
-from engine.session.records import Candidate, Status
+from engine.store.records import Candidate, Status
 
 
 class Branches(CandidateRows):

@@ -10,15 +10,15 @@ from cuco_tui import describe, glossary
 from cuco_tui.account import Account, counted
 from cuco_tui.report.timelines import Timelines, name_of, timelines_of
 from engine.evaluate.results import Timing
+from engine.explain.explanations import stored_explanation
 from engine.explain.worth import Row
+from engine.history.diff import unified_diff
 from engine.results import facts, lineage
-from engine.session import standings
-from engine.session.diff import unified_diff
-from engine.session.explanations import stored_explanation
 from engine.session.liveness import live_progress
-from engine.session.records import SEED_ID, Candidate, Origin
-from engine.session.store import Store
 from engine.space import pins
+from engine.store import standings
+from engine.store.records import SEED_ID, Candidate, Origin
+from engine.store.store import Store
 
 
 class Bar(NamedTuple):

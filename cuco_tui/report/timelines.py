@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from engine.clock.lanes import Lanes
 from engine.errors import CucoError
-from engine.session.records import SEED_ID, Candidate
-from engine.session.store import Store
-from engine.session.timelines import model_timeline
+from engine.explain.timelines import model_timeline
+from engine.store.records import SEED_ID, Candidate
+from engine.store.store import Store
 
 MOST_RANKS = 4
 

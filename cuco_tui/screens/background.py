@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from cuco_tui.relayed import COMMAND, relayed
 from engine.errors import as_cuco_errors
-from engine.session.store import Store
+from engine.store.store import Store
 
 T = TypeVar("T")
 

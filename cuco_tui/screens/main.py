@@ -15,7 +15,7 @@ from cuco_tui.widgets.diff import DiffView
 from cuco_tui.widgets.directives import DirectiveTable
 from cuco_tui.widgets.footer import Hints
 from cuco_tui.widgets.islands import IslandBoards
-from engine.session.records import UNSTARTED, Candidate, Status
+from engine.store.records import UNSTARTED, Candidate, Status
 
 _PANES = "directives", "islands", "diff"
 _LOOKING = ("t", "timeline"), ("c", "chart"), ("T", "tree"), ("L", "log"), ("d", "diff base")

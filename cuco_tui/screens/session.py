@@ -15,7 +15,7 @@ from cuco_tui.widgets.footer import Hints, KeyBar, News
 from cuco_tui.widgets.header import Header
 from cuco_tui.widgets.lines import Lines
 from engine.errors import CucoError, InputError
-from engine.session.records import Candidate
+from engine.store.records import Candidate
 
 if TYPE_CHECKING:
     from textual.widgets import Input

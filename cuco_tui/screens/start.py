@@ -141,7 +141,7 @@ class StartScreen(Screen[None]):
     def _launch(self) -> str:
         from engine.agent.choosing import ModelFlags, check_priced
         from engine.config import NO_MODEL
-        from engine.evaluate.placing import Placing
+        from engine.machine.placing import Placing
         from engine.session.lifecycle import launch
         from engine.session.start import Request, new_session
 

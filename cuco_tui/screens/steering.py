@@ -11,9 +11,9 @@ from cuco_tui.screens.looking import LookingScreen
 from cuco_tui.state.view import Action
 from cuco_tui.widgets.footer import Hints
 from engine.errors import CucoError, InputError
-from engine.session import standings
-from engine.session.records import UNSTARTED, Candidate, State, Status
-from engine.session.store import Store
+from engine.store import standings
+from engine.store.records import UNSTARTED, Candidate, State, Status
+from engine.store.store import Store
 
 if TYPE_CHECKING:
     from cuco_tui.dialogs.base import Dialog

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from engine.session.records import Candidate
+from engine.store.records import Candidate
 
 _DEEPEST = 24  # levels drawn; a deeper line keeps its last ones
 

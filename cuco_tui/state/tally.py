@@ -4,9 +4,9 @@ from bisect import bisect_left, insort
 from collections.abc import Iterable
 from itertools import zip_longest
 
-from engine.session import standings
-from engine.session.records import PENDING, Candidate, Status
 from engine.space.directive import Directive
+from engine.store import standings
+from engine.store.records import PENDING, Candidate, Status
 
 # A directive's best candidate, and how many have been run with it.
 Tried = tuple[Candidate, int]

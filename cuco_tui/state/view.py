@@ -8,12 +8,12 @@ from functools import cached_property
 from cuco_tui.account import Account
 from cuco_tui.state.tally import Tally
 from engine.errors import as_cuco_errors
-from engine.session import standings
-from engine.session.calls import CallState
 from engine.session.liveness import has_engine, live_progress
-from engine.session.records import Candidate, Event, Origin, State, Status
 from engine.session.restore import workload_of
-from engine.session.store import Store
+from engine.store import standings
+from engine.store.calls import CallState
+from engine.store.records import Candidate, Event, Origin, State, Status
+from engine.store.store import Store
 from engine.workload.stages import Schedule
 
 Action = Callable[[Store], str]  # it returns what to tell the person

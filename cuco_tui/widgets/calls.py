@@ -7,8 +7,8 @@ from rich.text import Text
 from cuco_tui import calls, theme
 from cuco_tui.layout import fit
 from cuco_tui.widgets.rows import Rows
-from engine.session.calls import Call, CallState
-from engine.session.store import Store
+from engine.store.calls import Call, CallState
+from engine.store.store import Store
 
 # Each column's width, negative for one that is set to the right, and the least room for it.
 _COLUMNS = {

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from cuco_tui.state.view import SessionView, Snapshot
 from cuco_tui.widgets.matching import matcher
 from cuco_tui.widgets.rows import Rows
-from engine.session.records import Candidate
+from engine.store.records import Candidate
 
 Keep = Callable[[Candidate], bool] | None
 

@@ -9,9 +9,9 @@ from cuco_tui import describe, layout, theme
 from cuco_tui.state.view import Snapshot
 from cuco_tui.text import one_line
 from engine.propose.knobs import Tuning, describe_tuning
-from engine.session.records import Candidate, Status
 from engine.space.directive import Directive
 from engine.space.pins import Rule
+from engine.store.records import Candidate, Status
 
 BACKENDS = {"lsa": theme.CYAN, "gin": theme.BLUE, "hybrid": theme.MAGENTA}
 COLUMNS = {"backend": 11, "placement": 14, "chunks": 6, "completion": 13, "issuer": 9}

@@ -15,8 +15,8 @@ from cuco_tui.widgets.code import Line, Pair
 from cuco_tui.widgets.lines import Lines
 from cuco_tui.widgets.preface import call_to_show, introduce
 from cuco_tui.widgets.prose import Passage, Prose
-from engine.session.calls import Call, CallState
-from engine.session.records import Candidate
+from engine.store.calls import Call, CallState
+from engine.store.records import Candidate
 
 SIDE_BY_SIDE = 150  # columns
 _TALL = 12  # lines; a lower pane has no room for what comes before the first change

@@ -9,8 +9,8 @@ from cuco_tui.state.tally import by_directive
 from cuco_tui.state.view import SessionView
 from cuco_tui.widgets import cells
 from cuco_tui.widgets.candidates import CandidateRows, Entry, Keep
-from engine.session import standings
-from engine.session.records import Candidate
+from engine.store import standings
+from engine.store.records import Candidate
 
 _ROOMY, _WIDE = 72, 110
 

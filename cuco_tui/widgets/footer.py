@@ -9,7 +9,7 @@ from textual.widget import Widget
 
 from cuco_tui import describe, theme
 from cuco_tui.text import one_line
-from engine.session.records import Event
+from engine.store.records import Event
 
 Hints = Sequence[tuple[str, str]]
 

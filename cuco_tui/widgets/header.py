@@ -12,8 +12,8 @@ from cuco_tui.state.view import SessionView, Snapshot
 from cuco_tui.text import one_line
 from cuco_tui.widgets import cells
 from engine.config import Review
-from engine.session import standings
-from engine.session.records import HALTED, State
+from engine.store import standings
+from engine.store.records import HALTED, State
 
 _STATES = {
     State.RUNNING: ("▶", theme.CYAN),

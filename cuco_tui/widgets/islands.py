@@ -7,7 +7,7 @@ from rich.text import Text
 from cuco_tui import layout, theme
 from cuco_tui.widgets import cells
 from cuco_tui.widgets.candidates import CandidateRows, Entry, Keep
-from engine.session.records import Candidate
+from engine.store.records import Candidate
 
 _FEWEST_SHOWN = 3
 _WITH_TIMES, _WITH_BARS = 44, 76

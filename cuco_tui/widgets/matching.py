@@ -6,8 +6,8 @@ from functools import lru_cache
 from cuco_tui import describe
 from cuco_tui.widgets.cells import short_forms
 from engine.propose.knobs import describe_tuning
-from engine.session.records import Candidate
 from engine.space.directive import Directive
+from engine.store.records import Candidate
 
 
 def matcher(query: str) -> Callable[[Candidate], bool]:

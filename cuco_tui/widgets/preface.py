@@ -9,9 +9,9 @@ from cuco_tui.state.view import Snapshot
 from cuco_tui.text import one_line
 from cuco_tui.widgets import cells
 from cuco_tui.widgets.prose import paragraph
-from engine.session.calls import Call, CallState
-from engine.session.records import Candidate, Status
 from engine.space.directive import Value
+from engine.store.calls import Call, CallState
+from engine.store.records import Candidate, Status
 
 _INDENT = "   "
 

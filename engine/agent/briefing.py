@@ -16,19 +16,19 @@ from engine.agent.vetting import base_of
 from engine.clock.lanes import Lanes
 from engine.clock.narrate import narrate
 from engine.errors import CucoError
+from engine.explain.timelines import model_timeline
 from engine.fastpath.analyse import analyse
 from engine.model.knowledge import Need, choose_cards
 from engine.model.provider import Prompt
 from engine.propose.coverage import cautious_directive
 from engine.resources import NATIVE
-from engine.session import standings
-from engine.session.calls import Call, CallState, Purpose
-from engine.session.records import SEED_ID, Candidate, Operator, Origin
 from engine.session.restore import workload_of
-from engine.session.store import Store
-from engine.session.timelines import model_timeline
 from engine.space.legality import LIMITS
 from engine.space.presets import PRESETS
+from engine.store import standings
+from engine.store.calls import Call, CallState, Purpose
+from engine.store.records import SEED_ID, Candidate, Operator, Origin
+from engine.store.store import Store
 from engine.templates import templates_in
 from engine.workload.blocks import decode, find_blocks
 from engine.workload.load import MANIFEST

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from engine.session.calls import CallState
-from engine.session.records import Status
-from engine.session.store import Store
+from engine.store.calls import CallState
+from engine.store.records import Status
+from engine.store.store import Store
 
 
 class Shortfall(NamedTuple):

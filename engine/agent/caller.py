@@ -15,9 +15,9 @@ from engine.agent.requests import is_wanted
 from engine.errors import CucoError
 from engine.model.provider import Provider
 from engine.model.providers import open_provider
-from engine.session.calls import CallState, Health
-from engine.session.records import State
-from engine.session.store import Store
+from engine.store.calls import CallState, Health
+from engine.store.records import State
+from engine.store.store import Store
 
 _TICK_SECONDS = 0.05
 _LANDING_SECONDS = 1

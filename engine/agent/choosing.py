@@ -8,7 +8,7 @@ from engine.config import NO_MODEL, ModelSettings, load_config
 from engine.errors import InputError
 from engine.model.prices import price_of
 from engine.model.providers import check_settings
-from engine.session.store import Store
+from engine.store.store import Store
 
 _UNNAMED = ("command",)
 _MOST_CHARACTERS = 200

@@ -8,11 +8,11 @@ from engine.agent.outage import available_models
 from engine.search import bandit
 from engine.search.population import Member, cell_of, elites
 from engine.search.selection import SELECTIONS
-from engine.session import standings
-from engine.session.records import PENDING, Candidate, Operator, Origin, Status
-from engine.session.store import Draft, Store
 from engine.space.directive import Backend, Directive
 from engine.space.pins import broken_rule
+from engine.store import standings
+from engine.store.records import PENDING, Candidate, Operator, Origin, Status
+from engine.store.store import Draft, Store
 
 _HOST = Directive.of(backend=Backend.HOST)
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from engine.clock.lanes import Spans
 from engine.propose.knobs import describe_tuning
 from engine.search.population import Cell, cell_of
-from engine.session import standings
-from engine.session.records import Candidate, Status
-from engine.session.store import Store
 from engine.standalone.scores import for_a_model
+from engine.store import standings
+from engine.store.records import Candidate, Status
+from engine.store.store import Store
 
 _TOP = _ARCHIVED = 3
 _FAILURES, _REJECTIONS, _FINDINGS, _RECENT, _SPANS = 4, 8, 4, 24, 12

@@ -19,8 +19,8 @@ from engine.model.provider import (
     Trouble,
     Usage,
 )
-from engine.session.calls import Call, CallState, Purpose
-from engine.session.store import Store
+from engine.store.calls import Call, CallState, Purpose
+from engine.store.store import Store
 
 _STORE_EVERY_SECONDS = 0.25
 _BUDGET_POLL_SECONDS = 0.2

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from engine.agent.outage import available_models
-from engine.fastpath.rewrite import Conversion, NoRuleError, convert
-from engine.session.records import PENDING, SEED_ID, Candidate, Operator, Origin, Status
-from engine.session.store import Draft, Store
+from engine.fastpath.convert.rewrite import Conversion, NoRuleError, convert
 from engine.space.directive import Backend, Directive
 from engine.space.readback import backends_used
+from engine.store.records import PENDING, SEED_ID, Candidate, Operator, Origin, Status
+from engine.store.store import Draft, Store
 
 _MOST_TRIES = {Operator.SET_UP: 5, Operator.CONVERT: 10}
 _SET_UP = "The fast path's first stage: symmetric memory, windows and the device communicator."

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from engine.config import ModelSettings
 from engine.model.provider import ModelError
-from engine.session.calls import Health
-from engine.session.records import State
-from engine.session.store import Store
+from engine.store.calls import Health
+from engine.store.records import State
+from engine.store.store import Store
 
 MOST_BARREN = 4
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 1, 60

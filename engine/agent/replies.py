@@ -2,14 +2,14 @@
 
 from engine.agent import outage
 from engine.agent.vetting import UnusableError, Vetter, parse_directive, parse_idea
+from engine.loop.families import Families
 from engine.model.edits import find_json
 from engine.model.provider import Stop
 from engine.propose.family import family_of
-from engine.session.calls import Call, CallState, Purpose
-from engine.session.families import Families
-from engine.session.records import Candidate, Status
-from engine.session.store import Store
-from engine.session.summaries import BY_PERSON, MOST_CHARACTERS
+from engine.store.calls import Call, CallState, Purpose
+from engine.store.records import Candidate, Status
+from engine.store.store import Store
+from engine.store.summaries import BY_PERSON, MOST_CHARACTERS
 from engine.workload.load import Workload
 
 _MOST_ASKS = 3  # for one directive, or one program

@@ -1,10 +1,10 @@
 """Keeps the calls that are due in line with the queue."""
 
 from engine.agent.outage import available_models
-from engine.session import standings
-from engine.session.calls import Call, CallState, Purpose
-from engine.session.records import SEED_ID, Candidate, Status
-from engine.session.store import Store
+from engine.store import standings
+from engine.store.calls import Call, CallState, Purpose
+from engine.store.records import SEED_ID, Candidate, Status
+from engine.store.store import Store
 
 
 def request_calls(store: Store) -> None:

@@ -8,8 +8,6 @@ from engine.fastpath.mark import mark
 from engine.model.edits import EditError, apply_reply, find_json
 from engine.model.novelty import fingerprint
 from engine.propose.family import family_of
-from engine.session.records import Candidate, Operator, Origin, Status
-from engine.session.store import Store
 from engine.space.directive import DIMENSIONS, Backend, Directive
 from engine.space.legality import refusal
 from engine.space.pins import broken_rule
@@ -23,6 +21,8 @@ from engine.space.readback import (
     restate,
     stated_directive,
 )
+from engine.store.records import Candidate, Operator, Origin, Status
+from engine.store.store import Store
 from engine.workload.load import Workload
 
 _LONGEST_RATIONALE = 1500

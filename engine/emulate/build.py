@@ -9,14 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from engine.confine import sight
+from engine.confine.leftovers import move_left, read_left, write_new
 from engine.emulate.includes import include_folders, reached_from
 from engine.emulate.rejection import rejection
 from engine.emulate.rewrite import UnsupportedError, rewrite
 from engine.emulate.toolkit import HEADERS, PRELUDE, PROGRAM_FLAGS, Toolkit, wrapped_functions
 from engine.errors import MachineError
-from engine.evaluate import sight
 from engine.evaluate.claims import claiming
-from engine.evaluate.leftovers import move_left, read_left, write_new
 from engine.evaluate.results import Finding, RejectedError
 from engine.resources import NATIVE
 from engine.workload.blocks import decode, encode

@@ -16,7 +16,6 @@ from engine.emulate.timing import Traced, check_real_shape, trace_at_real_shape
 from engine.emulate.toolkit import Toolkit
 from engine.errors import InputError
 from engine.evaluate.checks import SeedError, check_backends
-from engine.evaluate.placing import Placing
 from engine.evaluate.referee import mismatch
 from engine.evaluate.results import (
     Comparison,
@@ -28,7 +27,8 @@ from engine.evaluate.results import (
     RejectedError,
     Timing,
 )
-from engine.evaluate.target import NO_LSA_ACROSS_NODES, Target, shared_lacking
+from engine.machine.placing import Placing
+from engine.machine.target import NO_LSA_ACROSS_NODES, Target, shared_lacking
 from engine.space.directive import Backend
 from engine.space.readback import backends_lacked
 from engine.workload.load import Workload

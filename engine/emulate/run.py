@@ -14,15 +14,15 @@ from typing import Any
 import numpy as np
 
 from engine.clock.trace import Trace, read_trace
+from engine.confine import sight
+from engine.confine.leftovers import read_left
+from engine.confine.limits import Allowance
+from engine.confine.process import describe_exit
+from engine.confine.sandbox import Box
 from engine.emulate.build import Program
 from engine.emulate.locate import locate
 from engine.emulate.output import abridged
-from engine.evaluate import sight
-from engine.evaluate.leftovers import read_left
-from engine.evaluate.limits import Allowance
-from engine.evaluate.process import describe_exit
 from engine.evaluate.results import Finding, RejectedError
-from engine.evaluate.sandbox import Box
 from engine.evaluate.tensors import STORAGE, Tensor
 from engine.evaluate.worker import Tensors
 

@@ -12,12 +12,12 @@ from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
+from engine.confine import sight
+from engine.confine.leftovers import read_left
+from engine.confine.process import Processes
+from engine.confine.sandbox import Box, toolchain_remedy
 from engine.errors import MachineError
-from engine.evaluate import sight
-from engine.evaluate.leftovers import read_left
-from engine.evaluate.process import Processes
-from engine.evaluate.sandbox import Box, toolchain_remedy
-from engine.evaluate.toolchain import dotted, find_host_compiler
+from engine.machine.toolchain import dotted, find_host_compiler
 from engine.resources import NATIVE
 
 RUNTIME = NATIVE / "emulator/runtime"

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from engine.confine import sight
+from engine.confine.leftovers import move_left
+from engine.confine.process import Processes, spare_cores
+from engine.confine.sandbox import Box, toolchain_remedy
 from engine.errors import MachineError
-from engine.evaluate import sight
 from engine.evaluate.claims import claiming
-from engine.evaluate.leftovers import move_left
-from engine.evaluate.process import Processes, spare_cores
 from engine.evaluate.results import Finding, RejectedError
-from engine.evaluate.sandbox import Box, toolchain_remedy
-from engine.evaluate.toolchain import Library, Toolchain
+from engine.machine.toolchain import Library, Toolchain
 from engine.resources import NATIVE
 from engine.standalone.mpi import Mpi
 from engine.workload.blocks import encode

@@ -25,8 +25,8 @@ from engine.evaluate.results import (
     RejectedError,
 )
 from engine.evaluate.statistics import measurement
-from engine.evaluate.target import Target
 from engine.evaluate.worker import Case, Worker
+from engine.machine.target import Target
 from engine.ranks.hosts import Hosts
 from engine.space.directive import Backend
 from engine.space.readback import backends_lacked

@@ -5,8 +5,8 @@ import shlex
 
 from engine.errors import InputError
 from engine.evaluate.results import Finding, RejectedError
-from engine.evaluate.target import Target
 from engine.evaluate.worker import Case
+from engine.machine.target import Target
 from engine.space.directive import Backend
 from engine.space.readback import backends_lacked
 from engine.workload.load import MANIFEST, Workload

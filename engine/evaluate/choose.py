@@ -12,10 +12,10 @@ from engine.emulate.run import Limits
 from engine.emulate.toolkit import Toolkit
 from engine.evaluate.build import Builder, default_cache
 from engine.evaluate.cascade import Cascade
-from engine.evaluate.gpus import find_gpus, has_gpu
-from engine.evaluate.placing import Placing
-from engine.evaluate.target import choose_target
-from engine.evaluate.toolchain import find_toolchain
+from engine.machine.gpus import find_gpus, has_gpu
+from engine.machine.placing import Placing
+from engine.machine.target import choose_target
+from engine.machine.toolchain import find_toolchain
 from engine.ranks.hosts import Hosts
 from engine.standalone.choose import open_standalone
 from engine.standalone.judged import SelfJudged

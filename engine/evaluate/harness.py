@@ -12,11 +12,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from engine.evaluate import sight
-from engine.evaluate.limits import Allowance, half_the_memory
-from engine.evaluate.memory_file import memory_file
-from engine.evaluate.process import Process, describe_exit
-from engine.evaluate.sandbox import Box, why_not
+from engine.confine import sight
+from engine.confine.limits import Allowance, half_the_memory
+from engine.confine.memory_file import memory_file
+from engine.confine.process import Process, describe_exit
+from engine.confine.sandbox import Box, why_not
 
 _MAX_REPLY_BYTES = 1 << 20
 _ENDING_SECONDS = 2

@@ -9,10 +9,10 @@ from engine.errors import InputError, MachineError
 from engine.evaluate.build import Builder
 from engine.evaluate.checks import SeedError, check_backends
 from engine.evaluate.choose import AnyCascade
-from engine.evaluate.gpus import find_gpus
 from engine.evaluate.results import Finding, Outcome, RejectedError
-from engine.evaluate.toolchain import Compiler, architectures, find_toolchain
 from engine.fastpath.mark import mark
+from engine.machine.gpus import find_gpus
+from engine.machine.toolchain import Compiler, architectures, find_toolchain
 from engine.propose.lowering import lower
 from engine.space.directive import Backend, Directive
 from engine.standalone.mpi import find_mpi

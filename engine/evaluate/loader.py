@@ -8,14 +8,14 @@ from pathlib import Path
 
 from engine.config import MeasureSettings
 from engine.evaluate.build import Builder
-from engine.evaluate.gpus import loads_of
 from engine.evaluate.harness import Harness
-from engine.evaluate.occupancy import Occupancy
 from engine.evaluate.pool import WorkerPool
 from engine.evaluate.results import RejectedError
 from engine.evaluate.stopwatch import Stopwatch
-from engine.evaluate.target import Target
 from engine.evaluate.worker import Case, Worker
+from engine.machine.gpus import loads_of
+from engine.machine.occupancy import Occupancy
+from engine.machine.target import Target
 from engine.ranks.hosts import Hosts
 from engine.workload.load import Workload
 

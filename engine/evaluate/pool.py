@@ -8,11 +8,11 @@ from functools import partial
 
 from filelock import FileLock
 
+from engine.confine.sandbox import REMEDY
 from engine.errors import MachineError
-from engine.evaluate.occupancy import Occupancy
 from engine.evaluate.results import RejectedError
-from engine.evaluate.sandbox import REMEDY
 from engine.evaluate.worker import Worker
+from engine.machine.occupancy import Occupancy
 
 _START_SECONDS = 180
 _CHECK_THE_CARD = (

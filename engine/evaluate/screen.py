@@ -12,9 +12,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from engine.confine.memory_file import memory_file
 from engine.errors import MachineError
-from engine.evaluate.memory_file import memory_file
-from engine.evaluate.toolchain import find_host_compiler
+from engine.machine.toolchain import find_host_compiler
 from engine.resources import NATIVE
 
 TYPES = ("bf16", "f32")

@@ -1,1 +1,1 @@
-"""Explains a candidate by undoing one of its choices at a time."""
+"""Studies of one candidate: its timeline, and what each of its choices is worth."""

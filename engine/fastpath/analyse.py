@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, TypeVar
 
-from engine.fastpath import calls
-from engine.fastpath.buffers import Buffer
-from engine.fastpath.calls import Kind
-from engine.fastpath.flow import COMPUTE, Flow
 from engine.fastpath.overlap import Chance, find_chances
+from engine.fastpath.read import calls
+from engine.fastpath.read.buffers import Buffer
+from engine.fastpath.read.calls import Kind
+from engine.fastpath.read.flow import COMPUTE, Flow
+from engine.fastpath.read.values import Event
 from engine.fastpath.refusal import refusing_depth
-from engine.fastpath.values import Event
 
 T = TypeVar("T")
 

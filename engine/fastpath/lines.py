@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from tree_sitter import Node
 
-from engine.fastpath import syntax
-from engine.fastpath.unit import Unit
+from engine.fastpath.read import syntax
+from engine.fastpath.read.unit import Unit
 from engine.workload.blocks import decode, encode
 
 _TOKENS = ("comment", "raw_string_literal", "string_literal")

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from engine.fastpath import syntax
-from engine.fastpath.calls import Kind
-from engine.fastpath.flow import Flow
 from engine.fastpath.lines import Lines
 from engine.fastpath.places import Places, find_places, frees_of, statement_of
+from engine.fastpath.read import syntax
+from engine.fastpath.read.calls import Kind
+from engine.fastpath.read.flow import Flow
+from engine.fastpath.read.syntax import parts
+from engine.fastpath.read.unit import Function
+from engine.fastpath.read.values import Expr
 from engine.fastpath.refusal import refusing_depth
 from engine.fastpath.step import Step
-from engine.fastpath.syntax import parts
-from engine.fastpath.unit import Function
-from engine.fastpath.values import Expr
 from engine.workload.blocks import find_blocks
 
 HELPERS_BLOCK = "helpers"

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from engine.fastpath.calls import Kind
-from engine.fastpath.flow import COMPUTE, Flow
+from engine.fastpath.read.calls import Kind
+from engine.fastpath.read.flow import COMPUTE, Flow
+from engine.fastpath.read.values import Event
 from engine.fastpath.step import Step
-from engine.fastpath.values import Event
 
 _HOST_WAITS = ("cudaStreamSynchronize", "cudaDeviceSynchronize", "cudaEventSynchronize")
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from engine.fastpath import syntax
-from engine.fastpath.buffers import buffers_of
-from engine.fastpath.calls import Kind
-from engine.fastpath.flow import Flow
-from engine.fastpath.values import Event, Expr, Frame, Variable
+from engine.fastpath.read import syntax
+from engine.fastpath.read.buffers import buffers_of
+from engine.fastpath.read.calls import Kind
+from engine.fastpath.read.flow import Flow
+from engine.fastpath.read.values import Event, Expr, Frame, Variable
 
 
 @dataclass(frozen=True)

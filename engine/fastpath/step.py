@@ -5,11 +5,11 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from engine.fastpath import syntax
-from engine.fastpath.calls import Kind
-from engine.fastpath.flow import COMPUTE, Flow
 from engine.fastpath.places import statement_of
-from engine.fastpath.values import Event, Expr, Frame, Guard
+from engine.fastpath.read import syntax
+from engine.fastpath.read.calls import Kind
+from engine.fastpath.read.flow import COMPUTE, Flow
+from engine.fastpath.read.values import Event, Expr, Frame, Guard
 
 _AROUND_THE_STEP = re.compile(
     r"(^|_)(init|fill|seed|rand|check|verif|valid|compar|ref(erence)?$|ref(erence)?_|expect|mism)"

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from engine.evaluate.placing import Placing
 from engine.launch.launcher import Launcher
 from engine.launch.mpirun import Mpirun
 from engine.launch.ranks import rank_of
 from engine.launch.slurm import SessionJob, VisitJob
 from engine.launch.srun import Srun
+from engine.machine.placing import Placing
 
 __all__ = ["Launcher", "open_launcher", "rank_of"]
 

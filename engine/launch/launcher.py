@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from engine.confine.strays import MARK
 from engine.errors import MachineError
-from engine.evaluate.placing import Placing
-from engine.evaluate.strays import MARK
 from engine.launch.seats import Seat, by_host, hide_other_gpus
+from engine.machine.placing import Placing
 
 _TETHER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("tether.py")), "front", MARK)
 # A variable travels under this prefix, so that neither the launcher nor Slurm acts on it or

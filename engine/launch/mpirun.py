@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 
 from engine.errors import InputError, MachineError
-from engine.evaluate.placing import Placing
 from engine.launch.hostfile import read_hostfile
 from engine.launch.launcher import Launcher, find_program, inherited
 from engine.launch.seats import by_host, take_seats
+from engine.machine.placing import Placing
 
 _INSTALL = "Put Open MPI or MPICH on PATH, for example with `apt-get install openmpi-bin`."
 _FOR_MPIRUN = (

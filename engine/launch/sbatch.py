@@ -8,8 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from engine.errors import InputError, MachineError
-from engine.evaluate.placing import Placing
 from engine.launch.launcher import inherited
+from engine.machine.placing import Placing
 
 Options = dict[str, str | int | bool]
 

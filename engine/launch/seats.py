@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from engine.errors import InputError
-from engine.evaluate.placing import Placing
 from engine.launch.ranks import RANK_IN_SHELL
+from engine.machine.placing import Placing
 
 
 class Seat(NamedTuple):

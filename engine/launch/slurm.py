@@ -11,11 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.errors import JobLostError, MachineError
-from engine.evaluate.placing import Placing
 from engine.launch.ledger import Ledger
 from engine.launch.sbatch import job_options, submit
 from engine.launch.squeue import Job, SlurmError, find_job, find_jobs
 from engine.launch.srun import Steps
+from engine.machine.placing import Placing
 
 _SLOWEST_POLL_SECONDS = 10
 _OUTAGE_SECONDS = 600

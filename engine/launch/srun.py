@@ -7,10 +7,10 @@ from functools import cached_property
 from itertools import cycle, islice
 
 from engine.errors import InputError, JobLostError
-from engine.evaluate.placing import Placing
 from engine.launch.launcher import Launcher, find_program, inherited
 from engine.launch.seats import take_seats
 from engine.launch.squeue import INSTALL, Job, SlurmError, ask, find_job
+from engine.machine.placing import Placing
 
 # The rest of Slurm's variables describe the step that we may be in, and srun would obey them.
 _FOR_SRUN = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_MPI_TYPE", "PMIX_MCA_*", "OMPI_MCA_*")

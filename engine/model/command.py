@@ -14,7 +14,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from engine.config import ModelSettings
-from engine.evaluate.process import MARK, OWNER, describe_exit, kill_marked
+from engine.confine.process import MARK, OWNER, describe_exit, kill_marked
 from engine.limits import MAX_REPLY
 from engine.model.provider import ModelError, Prompt, Reply, Stop, Trouble
 from engine.model.scrub import Scrubber, Transcript

@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.fastpath import syntax
+from engine.fastpath.read import syntax
 from engine.workload.blocks import decode
 from engine.workload.entry import has_main, is_harnessed
 

@@ -6,14 +6,14 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
+from engine.confine import sandbox
 from engine.errors import MachineError
-from engine.evaluate import sandbox
-from engine.evaluate.gpus import Gpu
-from engine.evaluate.occupancy import Load
-from engine.evaluate.placing import Placing
-from engine.evaluate.toolchain import Library
 from engine.launch import open_launcher
 from engine.launch.launcher import inherited
+from engine.machine.gpus import Gpu
+from engine.machine.occupancy import Load
+from engine.machine.placing import Placing
+from engine.machine.toolchain import Library
 from engine.ranks.joined import Joined
 from engine.ranks.layout import Site, check_request, lay_out
 from engine.ranks.relays import Relays

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from engine.confine.memory_file import memory_file
 from engine.evaluate.harness import EndedError
-from engine.evaluate.memory_file import memory_file
 from engine.evaluate.results import Finding
 from engine.limits import MAX_LOG_BYTES, shortened
 from engine.ranks.mirror import Mirror

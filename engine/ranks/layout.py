@@ -6,11 +6,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 from engine.errors import InputError
-from engine.evaluate.gpus import Gpu
-from engine.evaluate.placing import Placing
-from engine.evaluate.shares import share_of
-from engine.evaluate.target import NO_LSA_ACROSS_NODES, Target, choose_target, separate_lacking
-from engine.evaluate.toolchain import Library
+from engine.machine.gpus import Gpu
+from engine.machine.placing import Placing
+from engine.machine.shares import share_of
+from engine.machine.target import NO_LSA_ACROSS_NODES, Target, choose_target, separate_lacking
+from engine.machine.toolchain import Library
 from engine.space.directive import Backend
 
 _SLOTS = "Give each host as many slots, or tasks, as it has GPUs to use."

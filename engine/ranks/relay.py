@@ -15,13 +15,14 @@ from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from engine.confine import sandbox
+from engine.confine.guard import guarded
 from engine.errors import MachineError
-from engine.evaluate import gpus, network, sandbox
 from engine.evaluate.pool import holding
 from engine.launch import rank_of
+from engine.machine import gpus, network
 from engine.ranks.tending import tend
 from engine.ranks.wire import Message, Wire
-from engine.session.guard import guarded
 
 
 def main() -> None:

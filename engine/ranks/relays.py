@@ -14,8 +14,8 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from engine.confine.process import MARK, Process
 from engine.errors import MachineError
-from engine.evaluate.process import MARK, Process
 from engine.launch import Launcher
 from engine.launch.launcher import inherited
 from engine.ranks.roll_call import START_SECONDS, TRY_THE_LAUNCHER, address_for, call_the_roll

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
+from engine.confine.process import Process
 from engine.errors import MachineError
-from engine.evaluate.process import Process
 from engine.launch import Launcher
 
 START_SECONDS = 180

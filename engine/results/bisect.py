@@ -8,7 +8,7 @@ from engine.errors import InputError, MachineError
 from engine.evaluate.results import Finding, Timing
 from engine.results.facts import intervals_meet
 from engine.results.worktree import Worktree
-from engine.session.records import Candidate
+from engine.store.records import Candidate
 
 Kind = Literal["failure", "gain", "slowdown"]
 

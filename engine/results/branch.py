@@ -4,12 +4,12 @@ import time
 from dataclasses import dataclass
 
 from engine.errors import CucoError, InputError
+from engine.history.gitrepo import GitRepo
+from engine.history.history import History, one_line
 from engine.results.facts import cautions_of, result_of
 from engine.results.lineage import lineage, summary
-from engine.session.gitrepo import GitRepo
-from engine.session.history import History, one_line
-from engine.session.records import SEED_ID, Candidate
-from engine.session.store import Store
+from engine.store.records import SEED_ID, Candidate
+from engine.store.store import Store
 from engine.workload.blocks import decode, encode
 
 

@@ -2,9 +2,9 @@
 
 from engine.evaluate.results import BLIND, MeasurementKey, Timing
 from engine.propose.knobs import describe_tuning
-from engine.session import standings
-from engine.session.records import SEED_ID, Candidate, Origin, Status
-from engine.session.store import Store
+from engine.store import standings
+from engine.store.records import SEED_ID, Candidate, Origin, Status
+from engine.store.store import Store
 from engine.workload.shapes import shape_text
 
 _CAUTIONS = {

@@ -8,11 +8,11 @@ from engine.resources import NATIVE
 from engine.results.facts import cautions_of, facts_of
 from engine.results.makefile import makefile_values, own_files
 from engine.results.markup import code
-from engine.session.records import Candidate
 from engine.session.restore import workload_of
-from engine.session.store import Store
 from engine.space.directive import Backend
 from engine.space.readback import backends_used
+from engine.store.records import Candidate
+from engine.store.store import Store
 from engine.templates import templates_in
 from engine.workload.blocks import decode, encode
 from engine.workload.entry import has_main

@@ -2,8 +2,8 @@
 
 from engine.errors import InputError
 from engine.propose.knobs import describe_tuning
-from engine.session.records import Candidate, Status
-from engine.session.store import Store
+from engine.store.records import Candidate, Status
+from engine.store.store import Store
 
 Change = tuple[str, object, object]  # a dimension or a knob, before and after
 

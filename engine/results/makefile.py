@@ -6,10 +6,10 @@ import shlex
 from typing import Any
 
 from engine.errors import MachineError
-from engine.evaluate.target import NCCL_BLOCKS, usual_nodes
-from engine.evaluate.toolchain import Toolchain, find_toolchain
+from engine.machine.target import NCCL_BLOCKS, usual_nodes
+from engine.machine.toolchain import Toolchain, find_toolchain
 from engine.session.restore import nodes_of
-from engine.session.store import Store
+from engine.store.store import Store
 from engine.workload.load import MANIFEST, Workload
 
 OWN = "workload"  # the folder of the workload's other files

@@ -15,14 +15,14 @@ from engine.evaluate import judge
 from engine.evaluate.checks import SeedError
 from engine.evaluate.choose import AnyCascade
 from engine.evaluate.results import Outcome
-from engine.session.records import SEED_ID
 from engine.space.directive import Backend
 from engine.space.readback import backends_lacked
+from engine.store.records import SEED_ID
 from engine.workload.blocks import decode, encode
 from engine.workload.load import Workload
 
 if TYPE_CHECKING:  # GitPython cannot be imported without git, which `check` does not need
-    from engine.session.gitrepo import GitRepo
+    from engine.history.gitrepo import GitRepo
 
 ITSELF = "self"
 
@@ -97,7 +97,7 @@ def _place(workload: Workload) -> "tuple[GitRepo, str] | None":
     roots = (each for each in workload.seed_path.parents if (each / ".git").exists())
     if (root := next(roots, None)) is None or not shutil.which("git"):
         return None
-    from engine.session.gitrepo import GitRepo
+    from engine.history.gitrepo import GitRepo
 
     try:
         return GitRepo(root), workload.seed_path.relative_to(root).as_posix()

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from engine.errors import CucoError
-from engine.session.gitrepo import GitRepo
+from engine.history.gitrepo import GitRepo
 
 _MARKS = {True: "bad", False: "good", None: "skip"}
 

@@ -1,1 +1,1 @@
-"""A session: its store, its loop and its git history."""
+"""A session's life: its start, its engine's process, its end and its resumption."""

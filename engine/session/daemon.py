@@ -9,25 +9,26 @@ from functools import partial
 from pathlib import Path
 
 from engine.agent.caller import calling
+from engine.confine import sandbox
+from engine.confine.guard import guarded
 from engine.errors import CucoError
-from engine.evaluate import choose, sandbox
-from engine.evaluate.placing import Placing
-from engine.session.bench import Observer
+from engine.evaluate import choose
+from engine.history.gitrepo import GitRepo
+from engine.history.history import History
+from engine.loop.bench import Observer
+from engine.loop.inbox import Inbox
+from engine.loop.loop import Loop
+from engine.loop.planner import Planner
+from engine.loop.watch import Watch
+from engine.machine.placing import Placing
 from engine.session.ending import recording_failure
-from engine.session.gitrepo import GitRepo
-from engine.session.guard import guarded
-from engine.session.history import History
-from engine.session.inbox import Inbox
 from engine.session.jobs import holding_jobs
 from engine.session.liveness import beating
-from engine.session.loop import Loop
-from engine.session.planner import Planner
 from engine.session.project import Project
-from engine.session.reserve import reserving
 from engine.session.restore import warn_of_edits, workload_of
-from engine.session.store import Store
-from engine.session.watch import Watch
 from engine.standalone.choose import why_unconfined
+from engine.store.reserve import reserving
+from engine.store.store import Store
 
 
 def run_engine(store: Store, observer: Observer) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from engine.errors import CucoError, PausedError, store_error
-from engine.session.records import State, Status
-from engine.session.store import Store
 from engine.storage import disk_remedy, is_damage
+from engine.store.records import State, Status
+from engine.store.store import Store
 
 
 def requeue(store: Store) -> None:

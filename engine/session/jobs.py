@@ -8,12 +8,12 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 
 from engine.errors import MachineError
-from engine.evaluate.placing import Placing
 from engine.launch.ledger import Ledger
 from engine.launch.squeue import Job
-from engine.session.records import State
+from engine.machine.placing import Placing
 from engine.session.restore import placing_now
-from engine.session.store import Store
+from engine.store.records import State
+from engine.store.store import Store
 
 _TICK_SECONDS = 0.2
 

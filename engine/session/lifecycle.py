@@ -19,9 +19,9 @@ from engine.limits import MAX_LOG_BYTES
 from engine.session.ending import record_end, recording_failure
 from engine.session.jobs import release_jobs
 from engine.session.liveness import EngineLock, beat, check_not_elsewhere, has_engine, live_progress
-from engine.session.records import HALTED, State
 from engine.session.restore import placing_now
-from engine.session.store import Store
+from engine.store.records import HALTED, State
+from engine.store.store import Store
 
 # -P, because the repository may have an `engine` of its own.
 ENGINE = (sys.executable, "-P", "-m", "engine.session.daemon")

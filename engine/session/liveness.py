@@ -15,8 +15,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.errors import InputError
-from engine.session.records import Progress, State
-from engine.session.store import Store
+from engine.store.records import Progress, State
+from engine.store.store import Store
 
 _LOCK = "engine.lock"
 _BEAT_SECONDS, _SILENCE_SECONDS = 2, 30

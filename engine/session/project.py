@@ -12,7 +12,7 @@ from pathlib import Path
 
 from engine.errors import InputError, MachineError, choices
 from engine.session.liveness import EngineLock
-from engine.session.store import Store
+from engine.store.store import Store
 from engine.tracking import is_tracked
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*(\.(?!lock$)[A-Za-z0-9_-]+)*")

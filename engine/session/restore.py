@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.config import load_config
-from engine.evaluate.placing import Placing
-from engine.session.store import Store
+from engine.machine.placing import Placing
+from engine.store.store import Store
 from engine.workload.load import Workload, restore_workload
 
 

@@ -13,21 +13,21 @@ from engine.clock.profile import profile_names
 from engine.config import Config, load_config
 from engine.errors import InputError
 from engine.evaluate import choose
-from engine.evaluate.placing import Placing
-from engine.evaluate.provisional import provisional_key
 from engine.evaluate.results import MeasurementKey
 from engine.fastpath.mark import mark
+from engine.history.base import choose_base
+from engine.history.gitrepo import GitRepo
+from engine.history.history import PREFIX
+from engine.loop.planner import Planner
+from engine.machine.placing import Placing
+from engine.machine.provisional import provisional_key
 from engine.propose.coverage import check_space
-from engine.session.base import choose_base
-from engine.session.gitrepo import GitRepo
-from engine.session.history import PREFIX
 from engine.session.liveness import EngineLock
-from engine.session.planner import Planner
 from engine.session.project import Project, check_session_name
-from engine.session.records import Setup
-from engine.session.store import Store
 from engine.space.legality import Lacking
 from engine.space.pins import Pins, Rule
+from engine.store.records import Setup
+from engine.store.store import Store
 from engine.workload.blocks import find_blocks
 from engine.workload.load import Workload
 from engine.workload.marks import check_searched

@@ -6,16 +6,16 @@ import tempfile
 from pathlib import Path
 
 from engine.config import MeasureSettings
+from engine.confine.limits import Allowance, half_the_memory
+from engine.confine.sandbox import Box
 from engine.emulate.race import Layout
 from engine.errors import MachineError
-from engine.evaluate import gpus
-from engine.evaluate.limits import Allowance, half_the_memory
-from engine.evaluate.placing import Placing
 from engine.evaluate.pool import holding
 from engine.evaluate.results import Finding, Measurement, MeasurementKey, Outcome, RejectedError
-from engine.evaluate.sandbox import Box
-from engine.evaluate.shares import share_of
-from engine.evaluate.target import Target
+from engine.machine import gpus
+from engine.machine.placing import Placing
+from engine.machine.shares import share_of
+from engine.machine.target import Target
 from engine.standalone.contracts import Contract, code_of, contract_of, data_of, digest_of
 from engine.standalone.emulation import Emulation
 from engine.standalone.judged import SelfJudged

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from engine.cluster import ClusterSettings
 from engine.errors import InputError, MachineError
-from engine.evaluate import gpus
-from engine.evaluate.placing import Placing
 from engine.evaluate.results import RejectedError
-from engine.evaluate.target import NO_LSA_ACROSS_NODES, Target, choose_target
-from engine.evaluate.toolchain import Library
 from engine.launch.hostfile import read_hostfile
 from engine.launch.seats import by_host, take_seats
+from engine.machine import gpus
+from engine.machine.placing import Placing
+from engine.machine.target import NO_LSA_ACROSS_NODES, Target, choose_target
+from engine.machine.toolchain import Library
 from engine.space.directive import Backend
 from engine.standalone.ranks import Ranks, is_local
 

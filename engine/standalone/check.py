@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from engine.evaluate.checks import SeedError
-from engine.evaluate.placing import Placing
 from engine.evaluate.results import Finding, Outcome, Timing
+from engine.machine.placing import Placing
 from engine.standalone.by_script import ScriptedFile
 from engine.standalone.judged import SelfJudged
 from engine.standalone.mpi import has_mpi

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from engine.config import MeasureSettings
 from engine.errors import InputError
-from engine.evaluate import gpus
-from engine.evaluate.placing import Placing
+from engine.machine import gpus
+from engine.machine.placing import Placing
 from engine.standalone.by_script import TARGET, ScriptedFile
 from engine.standalone.judged import SelfJudged
 from engine.standalone.on_emulator import EmulatedProgram

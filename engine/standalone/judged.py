@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from engine.evaluate.checks import SeedError, check_backends
 from engine.evaluate.results import BLIND, Finding, Limit, MeasurementKey, Outcome, RejectedError
-from engine.evaluate.target import Target
+from engine.machine.target import Target
 from engine.space.directive import Backend
 from engine.standalone.breaking import without_communication
 from engine.workload.blocks import decode

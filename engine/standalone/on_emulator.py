@@ -4,7 +4,6 @@ prices all of its GPU work, from the start of `main` to the end."""
 from engine.clock.lanes import lanes_of
 from engine.clock.simulate import simulate
 from engine.emulate.cascade import emulated_machine
-from engine.evaluate.placing import Placing
 from engine.evaluate.results import (
     Finding,
     Measurement,
@@ -13,6 +12,7 @@ from engine.evaluate.results import (
     RejectedError,
     Timing,
 )
+from engine.machine.placing import Placing
 from engine.standalone import printed
 from engine.standalone.emulation import Emulation
 from engine.standalone.judged import SelfJudged

@@ -12,13 +12,13 @@ from engine.emulate.race import Layout
 from engine.emulate.run import MOST_RANKS
 from engine.errors import MachineError
 from engine.evaluate.build import Builder
-from engine.evaluate.gpus import loads_of
-from engine.evaluate.occupancy import Occupancy
-from engine.evaluate.placing import Placing
 from engine.evaluate.pool import holding
 from engine.evaluate.results import Finding, MeasurementKey, Outcome, RejectedError, Timing
 from engine.evaluate.statistics import measurement
-from engine.evaluate.toolchain import find_toolchain
+from engine.machine.gpus import loads_of
+from engine.machine.occupancy import Occupancy
+from engine.machine.placing import Placing
+from engine.machine.toolchain import find_toolchain
 from engine.standalone import printed
 from engine.standalone.cards import architecture, choose_cards
 from engine.standalone.emulation import Emulation

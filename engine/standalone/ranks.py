@@ -7,15 +7,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from engine import launch
+from engine.confine import sandbox, sight
+from engine.confine.leftovers import read_left
+from engine.confine.limits import Allowance, half_the_memory
+from engine.confine.process import describe_exit
 from engine.errors import MachineError
-from engine.evaluate import sandbox, sight
-from engine.evaluate.leftovers import read_left
-from engine.evaluate.limits import Allowance, half_the_memory
-from engine.evaluate.placing import Placing
-from engine.evaluate.process import describe_exit
 from engine.evaluate.results import Finding, RejectedError
 from engine.launch.ranks import RANK_IN_SHELL
 from engine.limits import MAX_LOG_BYTES, shortened
+from engine.machine.placing import Placing
 from engine.standalone.mpi import Mpi
 from engine.standalone.printed import Printed, read_rank
 from engine.standalone.running import Ending, run_to_end

@@ -6,9 +6,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.evaluate.process import Process
+from engine.confine.process import Process
+from engine.confine.sandbox import Box
 from engine.evaluate.results import Finding
-from engine.evaluate.sandbox import Box
 
 
 class Ending(NamedTuple):

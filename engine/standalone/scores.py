@@ -5,8 +5,8 @@ import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from engine.evaluate.leftovers import read_left
-from engine.evaluate.process import describe_exit
+from engine.confine.leftovers import read_left
+from engine.confine.process import describe_exit
 from engine.evaluate.results import Finding, RejectedError
 from engine.limits import MAX_RESULT_BYTES, MIB
 from engine.standalone.running import Ending

@@ -1,11 +1,11 @@
 """Keeps git in step with a decision that may have changed the champion."""
 
-from engine.session.history import History
-from engine.session.store import Store
+from engine.history.history import History
+from engine.store.store import Store
 
 
 def follow(store: Store) -> str:
     """Call it after the decision's transaction. Returns any warning, ready to append."""
-    from engine.session.gitrepo import GitRepo  # slow to import, and few decisions need it
+    from engine.history.gitrepo import GitRepo  # slow to import, and few decisions need it
 
     return "".join(f". {each}" for each in History(GitRepo(store.root), store).update())

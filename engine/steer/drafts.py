@@ -5,20 +5,20 @@ from dataclasses import replace
 
 from engine.errors import InputError
 from engine.fastpath.mark import mark
+from engine.loop.families import Families
 from engine.propose.coverage import gap
 from engine.propose.family import family_of
 from engine.propose.knobs import Tuning, retune
 from engine.propose.lowering import lower
 from engine.search.population import Option
-from engine.session import standings
-from engine.session.families import Families
-from engine.session.records import SEED_ID, Operator, Origin
 from engine.session.restore import workload_of
-from engine.session.store import Draft, Store
 from engine.space.directive import Directive, Value
 from engine.space.legality import refusal
 from engine.space.pins import Pins, describe
 from engine.space.readback import stated_directive
+from engine.store import standings
+from engine.store.records import SEED_ID, Operator, Origin
+from engine.store.store import Draft, Store
 from engine.workload.blocks import check_source_size, find_blocks, first_frozen_change
 
 _DESIGN_SPACE = "docs/design-space.md lists what goes together."

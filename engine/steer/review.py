@@ -5,11 +5,11 @@ from typing import Any
 
 from engine.config import Review
 from engine.errors import InputError
-from engine.session import standings
-from engine.session.journal import Inverse
-from engine.session.records import UNSTARTED, Candidate, Status
-from engine.session.store import Store
 from engine.steer.branches import follow
+from engine.store import standings
+from engine.store.journal import Inverse
+from engine.store.records import UNSTARTED, Candidate, Status
+from engine.store.store import Store
 
 
 def awaiting(store: Store) -> list[int]:

@@ -5,13 +5,13 @@ from dataclasses import asdict
 from typing import Literal
 
 from engine.errors import InputError, choices
+from engine.loop.queueing import reconcile
 from engine.propose.coverage import check_space
-from engine.session import standings
-from engine.session.queueing import reconcile
 from engine.session.restore import workload_of
-from engine.session.store import Store
 from engine.space.directive import DIMENSIONS, Value
 from engine.space.pins import Pins, Rule, describe
+from engine.store import standings
+from engine.store.store import Store
 
 Pairs = Sequence[tuple[str, Value]]
 

@@ -8,10 +8,7 @@ from typing import Any
 from engine.config import Review
 from engine.errors import InputError
 from engine.limits import MAX_ISLANDS
-from engine.session import standings
-from engine.session.queueing import is_proposal
-from engine.session.records import PENDING, SEED_ID, UNSTARTED, Candidate, Origin, Status
-from engine.session.store import Draft, Store
+from engine.loop.queueing import is_proposal
 from engine.space.directive import Directive
 from engine.space.legality import refusal
 from engine.space.pins import Pins, broken_rule, parse_pins
@@ -20,6 +17,9 @@ from engine.steer import drafts
 from engine.steer.review import check_unstarted, place_of, top_priority
 from engine.steer.rules import check_island
 from engine.steer.settings import make_room
+from engine.store import standings
+from engine.store.records import PENDING, SEED_ID, UNSTARTED, Candidate, Origin, Status
+from engine.store.store import Draft, Store
 from engine.workload import blocks
 
 
@@ -134,7 +134,7 @@ def _seed_written(store: Store, island: int, directive: Directive, name: str) ->
 
 
 def _read_revision(store: Store, revision: str) -> bytes | None:
-    from engine.session.gitrepo import GitRepo  # slow to import
+    from engine.history.gitrepo import GitRepo  # slow to import
 
     return GitRepo(store.root).read_file(revision, _path(store)) if revision.isprintable() else None
 

@@ -3,10 +3,10 @@
 from engine.agent.choosing import check_priced
 from engine.config import Review
 from engine.errors import InputError
-from engine.session import standings
-from engine.session.queueing import is_proposal, reconcile
-from engine.session.store import Store
-from engine.session.summaries import BY_PERSON, MOST_CHARACTERS
+from engine.loop.queueing import is_proposal, reconcile
+from engine.store import standings
+from engine.store.store import Store
+from engine.store.summaries import BY_PERSON, MOST_CHARACTERS
 
 MOST_CANDIDATES = MOST_USD = 10**6
 _MOST_NOTE_CHARACTERS = 10_000

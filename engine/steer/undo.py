@@ -5,13 +5,13 @@ from typing import Any
 
 from engine.config import Review
 from engine.errors import InputError
-from engine.session.queueing import is_proposal
-from engine.session.records import UNSTARTED, Status
-from engine.session.store import Store
+from engine.loop.queueing import is_proposal
 from engine.space.pins import Rule
 from engine.steer.branches import follow
 from engine.steer.settings import check_funds, check_room, make_room
 from engine.steer.veto import set_veto
+from engine.store.records import UNSTARTED, Status
+from engine.store.store import Store
 
 Places = Sequence[dict[str, Any]]
 

@@ -1,12 +1,12 @@
 """Ruling out a candidate and all that descends from it."""
 
 from engine.errors import InputError
-from engine.session import standings
-from engine.session.queueing import is_proposal
-from engine.session.records import Candidate, Origin, Status
-from engine.session.store import Store
+from engine.loop.queueing import is_proposal
 from engine.steer.branches import follow
 from engine.steer.settings import make_room
+from engine.store import standings
+from engine.store.records import Candidate, Origin, Status
+from engine.store.store import Store
 
 
 def veto(store: Store, number: int, reason: str = "") -> str:

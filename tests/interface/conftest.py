@@ -6,7 +6,7 @@ import pytest
 
 from cuco_tui.app import CucoApp
 from engine.session.project import Project
-from tests.sessions import session_fixture  # noqa: F401
+from tests.support.sessions import session_fixture  # noqa: F401
 
 
 class Person:

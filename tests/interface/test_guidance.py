@@ -7,10 +7,10 @@ import pytest
 
 from cuco_tui.glossary import VALUES
 from cuco_tui.keyboard.remedies import in_keys
-from engine.session.records import State
+from engine.store.records import State
 from tests.conftest import ROOT, open_store
-from tests.lineages import planted
-from tests.stored_calls import add_draft
+from tests.support.lineages import planted
+from tests.support.stored_calls import add_draft
 
 
 @pytest.fixture

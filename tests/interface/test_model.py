@@ -2,8 +2,8 @@
 
 import threading
 
-from tests.model_server import HttpError, Refusal
-from tests.scripted_model import SONNET, configure, model_fixture, stating  # noqa: F401
+from tests.support.model_server import HttpError, Refusal
+from tests.support.scripted_model import SONNET, configure, model_fixture, stating  # noqa: F401
 
 
 def start(session, model, *options, candidates=3, **settings):

@@ -10,11 +10,11 @@ from cuco_tui.widgets.calls import Ledger
 from cuco_tui.widgets.prose import Prose
 from engine.clock.lanes import Lanes
 from engine.config import ModelSettings
-from engine.session.calls import Calls, CallState, Purpose
-from engine.session.records import Status
+from engine.store.calls import Calls, CallState, Purpose
+from engine.store.records import Status
 from tests.conftest import open_store
-from tests.stored_calls import HOSTILE, MODEL, REPLY, add_call, add_draft, fill
-from tests.table import timed
+from tests.support.stored_calls import HOSTILE, MODEL, REPLY, add_call, add_draft, fill
+from tests.support.table import timed
 
 STREAMING = 5  # the call that `fill` leaves in flight
 

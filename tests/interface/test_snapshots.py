@@ -8,11 +8,11 @@ from cuco_tui.app import CucoApp
 from engine.clock.lanes import Lanes
 from engine.doctor import Item
 from engine.session.project import Project
-from engine.session.records import State
+from engine.store.records import State
 from tests.conftest import open_store
 from tests.interface.conftest import Person
-from tests.pictures import leave_out_web_fonts
-from tests.stored_calls import fill
+from tests.support.pictures import leave_out_web_fonts
+from tests.support.stored_calls import fill
 
 SMALL, LARGE = (80, 24), (200, 50)
 NOON = 1_767_268_800

@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 from tests.conftest import git
-from tests.sessions import ran_only_the_like_of, with_comment
-from tests.table import FEW
+from tests.support.sessions import ran_only_the_like_of, with_comment
+from tests.support.table import FEW
 
 
 def ran_after(session, number):

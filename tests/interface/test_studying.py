@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests import table_engine
+from tests.support import table_engine
 
 
 @pytest.fixture(autouse=True)
@@ -12,7 +12,7 @@ def finished(session, monkeypatch):
         "--pin", "backend=gin", "--pin", "completion=signal", candidates=3, manner="--headless"
     )
     # Or the page would trace them on the emulator.
-    monkeypatch.setattr("engine.session.timelines.model_timeline", lambda store, number: None)
+    monkeypatch.setattr("engine.explain.timelines.model_timeline", lambda store, number: None)
 
 
 async def test_a_key_measures_both_timelines(attached):

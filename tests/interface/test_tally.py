@@ -7,8 +7,8 @@ import pytest
 
 from cuco_tui.state.tally import Tally, by_directive, standing
 from engine.errors import InputError
-from engine.session import standings
 from engine.steer import review, seeding, undo, veto
+from engine.store import standings
 from tests.conftest import open_store
 
 

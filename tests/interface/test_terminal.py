@@ -8,10 +8,10 @@ from contextlib import ExitStack, closing
 import pytest
 
 from tests.conftest import open_store, until
-from tests.sessions import with_comment
-from tests.stored_calls import SUMMARY, fill
-from tests.table_engine import COMMAND
-from tests.terminal import CUCO, ESCAPE, Terminal
+from tests.support.sessions import with_comment
+from tests.support.stored_calls import SUMMARY, fill
+from tests.support.table_engine import COMMAND
+from tests.support.terminal import CUCO, ESCAPE, Terminal
 
 HOSTILE = "[/bold] buf[i] [@click=app.quit]x \x1b]0;owned\x07 \x1b[5;31;5m \x9b2J \u202e \udcff"
 AS_SHOWN = r"[/bold] buf[i] [@click=app.quit]x \x1b]0;owned\x07"

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tests.conftest import ROOT
-from tests.lineages import planted, relay, write_relay
+from tests.support.lineages import planted, relay, write_relay
 
 
 async def test_keys_report_and_export_the_selected(repo, attached, monkeypatch):

@@ -1,0 +1,1 @@
+"""Converts a marked program to device-side communication, by rule."""

@@ -1,0 +1,1 @@
+"""Reads a source, and follows its host code to find how data flows."""

@@ -1,0 +1,1 @@
+"""A session's lineage, written to git from its store."""

@@ -1,0 +1,1 @@
+"""What a machine has, and where ranks run on it."""

@@ -1,0 +1,1 @@
+"""A session's store, and what can be read from it."""

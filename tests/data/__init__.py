@@ -1,0 +1,1 @@
+"""Programs, replies and stores that the tests read."""

@@ -1,0 +1,1 @@
+"""Stand-ins, servers and drivers that tests share."""
