@@ -19,7 +19,7 @@ class TooComplexError(InputError):
         super().__init__(
             f"the program cannot be analysed: {why}",
             "Move what is no part of the step into another file. Or write the evolve blocks and "
-            "workload.toml yourself, as docs/workloads.md shows.",
+            "workload.toml yourself, as docs/your-workload.md shows.",
         )
 
 

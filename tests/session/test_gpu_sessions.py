@@ -22,7 +22,10 @@ BUILD_SECONDS = 600
 # No time-out ends a hang before a test has given up on it.
 CONFIG = "[measure]\nrounds = 6\ntimeout = 1000\n"
 # ptxas removes a loop on a local variable, even a volatile one.
-SPIN = "__device__ int done;\n__global__ void spin() { while (!atomicAdd(&done, 0)) {} }\n"
+# It keeps counting, or the emulator would end it as a deadlock.
+SPIN = """__device__ unsigned long long turns;
+__global__ void spin() { while (atomicAdd(&turns, 1ull) != ~0ull) {} }
+"""
 # Only at the shape that is timed, so that it passes the race check and reaches the card.
 HANG = """
     if (s.rows == 64) {
@@ -134,7 +137,8 @@ def test_a_hang_is_paused_killed_and_vetoed_and_the_search_ends(card, start):
     session.reach("stopped")
 
     session("resume", "--detach")
-    running, engine = hanging_programs(session, number), session.progress().pid
+    running = [each for each in hanging_programs(session, number) if not is_alive(each, "git")]
+    engine = session.progress().pid
     session("veto", number)
     until(lambda: not any(map(is_alive, running)))
 

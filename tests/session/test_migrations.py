@@ -71,9 +71,8 @@ class TestWhatAReleaseWrote:
             assert same_parts(json.loads(kept(*command.split(), "--json")), before) == before
 
     def test_its_queue_is_run(self, kept, emulator):
-        kept("model", "--off")
         assert kept.ids("vetoed") == [4]
-        kept("resume", "--headless")
+        kept("resume", "--model", "none", "--headless")
         assert kept.status()["state"] == "finished"
         assert any("A person's." in kept("show", n, "--source") for n in kept.ids("verified"))
         kept.check_git()
