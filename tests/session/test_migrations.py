@@ -75,7 +75,8 @@ class TestWhatAReleaseWrote:
         kept("resume", "--model", "none", "--headless")
         assert kept.status()["state"] == "finished"
         assert any("A person's." in kept("show", n, "--source") for n in kept.ids("verified"))
-        kept.check_git()
+        commits = git("log", "--format=%H", "--grep=^Cuco-Id:", kept.tip("all")).split()
+        assert {each["commit"] for each in kept.listed() if each["commit"]} == set(commits)
 
     def test_its_workload_opens(self, manifest, tmp_path):
         shutil.copy(manifest, tmp_path / "workload.toml")
