@@ -1,7 +1,9 @@
 """Turns the few PTX instructions that are emulated into calls; see cuco_device/ptx.h."""
 
 import re
+from itertools import islice
 
+_MOST_OPERANDS = 30  # g++'s limit
 _STRING = re.compile(r'"\0*"')
 _OPERAND = re.compile(r'"\0+"\s*\(')
 _INSTRUCTION = re.compile(r"\s*(?P<name>[\w.:]+)(?P<places>(?:[\s,{}\[\]]|%\d{1,3})+);\s*")
@@ -20,7 +22,8 @@ def emulated_call(text: str, code: str) -> str | None:
     instruction = _INSTRUCTION.fullmatch(re.sub(r"\\[nt]", " ", template))
     if not instruction:
         return None
-    operands = [_expression(code, each.end()) for each in _OPERAND.finditer(code, len(head))]
+    found = islice(_OPERAND.finditer(code, len(head)), _MOST_OPERANDS)
+    operands = [_expression(code, each.end()) for each in found]
     places = [int(each) for each in re.findall(r"\d+", instruction["places"])]
     if not places or max(places) >= len(operands):
         return None

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from itertools import pairwise
 
-from engine.workload.blocks import find_blocks, line_at
+from engine.workload.blocks import find_blocks, lines_at
 
 _OPENS = re.compile(r"(?!\s*(public|private|protected|//|/\*|\*)).*[{:]\s*")
 _LABEL = re.compile(r"\s*(public|private|protected|#)")
@@ -16,10 +16,8 @@ class Draft:
         blocks = find_blocks(source)
         self.names = [block.name for block in blocks]
         self.lines = source.split("\n")  # each keeps its carriage return
-        self.spans = [
-            range(line_at(source, block.start) - 1, line_at(source, block.end) - 1)
-            for block in blocks
-        ]
+        edges = lines_at(source, [at for block in blocks for at in (block.start, block.end)])
+        self.spans = [range(a - 1, b - 1) for a, b in zip(edges[::2], edges[1::2], strict=True)]
 
     @property
     def text(self) -> str:

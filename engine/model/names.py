@@ -113,7 +113,7 @@ class _Names:
                 scopes.append(_Scope(self._opened(at, tag)))
                 tag = ""
             elif token in ")]}":
-                scopes = scopes[:-1] or scopes
+                del scopes[max(1, len(scopes) - 1) :]  # the outermost stays
             elif token in (";", "<"):
                 scopes[-1].listing, tag = "", tag if token == "<" else ""
             elif token == "#":

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import os
+import warnings
 from collections.abc import Iterator
 from enum import Enum, auto
 from pathlib import Path
@@ -75,7 +76,8 @@ def digest_of(paths: list[Path]) -> str:
 
 def _parse(path: Path, data: bytes) -> ast.Module:
     try:
-        return ast.parse(data, str(path))
+        with warnings.catch_warnings(action="ignore"):  # they would reach the terminal raw
+            return ast.parse(data, str(path))
     except (SyntaxError, ValueError) as error:
         raise InputError(f"{path} is not valid Python: {error}", "Correct that line.") from None
     except (RecursionError, MemoryError):

@@ -1,7 +1,9 @@
 """Evolve blocks: the only parts of a source that a candidate may change."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from engine.errors import InputError
@@ -38,6 +40,12 @@ def check_source_size(source: str, file: str) -> None:
 
 def line_at(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
+
+
+def lines_at(text: str, offsets: Sequence[int]) -> list[int]:
+    """For offsets in order, in one pass."""
+    steps = (text.count("\n", start, end) for start, end in pairwise([0, *offsets]))
+    return [1 + count for count in accumulate(steps)]
 
 
 def find_blocks(source: str, file: str = "the source") -> list[Block]:
@@ -99,10 +107,9 @@ def first_frozen_change(seed: str, source: str, file: str) -> int | None:
 
 def _frozen_lines(source: str, file: str) -> list[tuple[int, str]]:
     edges = [0, *(at for b in find_blocks(source, file) for at in (b.start, b.end)), len(source)]
+    starts, ends = edges[::2], edges[1::2]
     return [
         (line, text.removesuffix("\r").removeprefix("\ufeff"))
-        for start, end in zip(edges[::2], edges[1::2], strict=True)
-        for line, text in enumerate(
-            source[start:end].rstrip("\r\n").split("\n"), line_at(source, start)
-        )
+        for start, end, first in zip(starts, ends, lines_at(source, starts), strict=True)
+        for line, text in enumerate(source[start:end].rstrip("\r\n").split("\n"), first)
     ]

@@ -51,6 +51,8 @@ ONCE_FAULTY = {
     "a huge line number": ("compiler-logs", "taken", f"./seed.cu({DIGITS}): error: a"),
     "an endless error": ("compiler-logs", "taken", "a:1" * MANY),
     "a huge operand": ("emulator-rewriting", "taken", f'asm volatile("a %{DIGITS};");'),
+    "nested operands": ("emulator-rewriting", "taken", 'asm("a %0;" :' + ' "f"(x[' * 10_000),
+    "nested braces in new code": ("novelty", "taken", "{" * MANY + "}" * MANY),
     "open launches": ("emulator-rewriting", "taken", "0]<<<f(" * 10_000),
     "brackets before a launch": ("emulator-rewriting", "taken", ")" * 5000 + "<<<1, 1>>>()"),
     "open raw strings": ("emulator-rewriting", "taken", 'R"(' * MANY),
@@ -94,3 +96,8 @@ def test_the_fuzzer_reports_a_crash_and_a_hang(monkeypatch):
     trial = Trial(Parser("faulty", parse, ["1\n2"], ["3"]), seed=0)
     trial.damage(100)
     assert {each.kind for each in trial.tally.findings} == {"ValueError", "hang"}
+
+
+def test_pythons_warnings_about_an_evaluator_are_not_printed(recwarn):
+    assert Trial(PARSERS["evaluators"], seed=0).outcome("def evaluate(a): 1or 2\n") == "taken"
+    assert not recwarn.list
