@@ -67,7 +67,8 @@ class BusyError(SetbackError):
     tries = 1
 
 
-def store_error(error: BaseException, store: object = "the session's store") -> InputError:
+def store_error(error: BaseException, store: object = None) -> InputError:
+    store = store or getattr(error, "__notes__", ["the session's store"])[0]
     if is_damage(error):
         return damaged_store(error, store)
     remedy = disk_remedy(error) or "Check the disk and the file's permissions"

@@ -5,6 +5,7 @@ KIB, MIB = 1 << 10, 1 << 20
 MAX_SOURCE_BYTES = 4 * MIB  # of the file that is searched, and so of every candidate
 MAX_BLOCKS = 1000  # evolve blocks in it
 MAX_ANALYSED_CALLS = 2000  # launches, copies and collectives that the fast path follows
+MAX_OVERLOADS = 100  # functions of one name in a source that it follows
 MAX_FILE_BYTES = 64 * MIB  # of any other, such as a header
 MAX_SETTINGS_BYTES = 256 * KIB  # of a TOML file or a hostfile
 MAX_REPLY = 2_000_000  # characters; several times what any model writes in one call

@@ -48,7 +48,19 @@ def check_compiler_had_room(log: str, *folders: Path) -> None:
     disk must bear that out."""
     for each in folders:
         if os.strerror(errno.ENOSPC) in log and not has_room(each, _ROOM_FOR_A_BUILD):
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(each))
+            raise _no_space(each)
+
+
+def check_program_had_room(folder: Path) -> None:
+    """Raises OSError if what it wrote there may be cut short, unless it filled the disk itself."""
+    if not has_room(folder, MIB):
+        written = sum(path.lstat().st_size for path in folder.rglob("*"))
+        if written < _ROOM_FOR_A_BUILD:
+            raise _no_space(folder.parent)
+
+
+def _no_space(folder: Path) -> OSError:
+    return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
 
 
 def _sqlite_code(error: BaseException) -> int:

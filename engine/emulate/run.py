@@ -25,6 +25,7 @@ from engine.emulate.output import abridged
 from engine.evaluate.results import Finding, RejectedError
 from engine.evaluate.tensors import STORAGE, Tensor
 from engine.evaluate.worker import Tensors
+from engine.storage import check_program_had_room
 
 MOST_RANKS = 8
 # The runtime limits processor time. This only catches a process that sleeps.
@@ -104,6 +105,7 @@ def run(program: Program, trial: Trial, limits: Limits) -> Report:
             code, printed = toolkit.processes.run(
                 command, program.environment, folder, seconds, box, whole_log=True
             )
+            check_program_had_room(folder)
             output = abridged(printed)
             return _read_report(program, trial, box, code, output)
         except RejectedError as error:

@@ -19,6 +19,7 @@ from engine.confine.sandbox import Box, toolchain_remedy
 from engine.errors import MachineError
 from engine.machine.toolchain import dotted, find_host_compiler
 from engine.resources import NATIVE
+from engine.storage import check_program_had_room
 
 RUNTIME = NATIVE / "emulator/runtime"
 HEADERS = (NATIVE / "emulator/include", NATIVE / "include")
@@ -97,6 +98,7 @@ class Toolkit:
             box = self.box(Path(temporary), [binary])
             saving = ["/bin/sh", "-c", '"$@" >answer', "sh", *command]
             code, log = self.processes.run(saving, {}, box.folder, _SECONDS, box)
+            check_program_had_room(box.folder)
             if code in _CANNOT_RUN:
                 raise MachineError(f"{command[0]} does not run", toolchain_remedy(), log)
             return read_left(box.folder / "answer", _ANSWER_MEGABYTES).decode(errors="replace")

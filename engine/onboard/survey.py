@@ -14,7 +14,8 @@ from engine.workload.spec import MAX_RANKS
 
 _USUAL_RANKS = 2
 _MPI_UNDER_A_MACRO = re.compile(
-    r"#[ \t]*if(?:def\s+|\s+defined\W+)(\w+)\W*?$(?:(?!#[ \t]*e(?:l|ndif)).)*?\bMPI_Init",
+    r"#[ \t]*if(?:def\s+|\s+defined\W+)(\w+)\W*?$"
+    r"(?:(?!#[ \t]*(?:el|endif|ifdef|if\s+defined)).)*?\bMPI_Init",
     re.MULTILINE | re.DOTALL,
 )
 _CONSTANT = re.compile(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from engine.confine.process import Process
 from engine.confine.sandbox import Box
 from engine.evaluate.results import Finding
+from engine.storage import check_program_had_room
 
 
 class Ending(NamedTuple):
@@ -28,6 +29,7 @@ def run_to_end(
         is_late = process.popen.returncode is None
         process.kill()
         code, log = process.wait(), process.log()
+        check_program_had_room(box.folder)
         if is_late:
             return Ending(code, log, Finding("hang", f"it does not end in {seconds:.3g} s"))
         box.check_started(process.popen.returncode, log)

@@ -34,7 +34,11 @@ class Database:
         if not self._connection.in_transaction and sql.startswith(_WRITES):
             self._thaw()
             self._before_write()
-        return self._connection.execute(sql, [_storable(each) for each in values])
+        try:
+            return self._connection.execute(sql, [_storable(each) for each in values])
+        except sqlite3.DatabaseError as error:
+            error.add_note(str(self._path))  # for a message that names the store
+            raise
 
     def value(self, sql: str, *values: object) -> Any:
         """The first column of the first row, or None."""

@@ -100,6 +100,13 @@ def test_calls_that_are_analysed():
         analyse(f"__global__ void k(float* x) {{}}\nint main() {{ float* x; {launches} }}")
 
 
+def test_functions_of_one_name():
+    overloads = [f"void f(Tag<{n}>) {{}}\n" for n in range(limits.MAX_OVERLOADS + 1)]
+    analyse("".join(overloads[1:]) + "int main() {}")
+    with pytest.raises(InputError, match="over 100 functions named f"):
+        analyse("".join(overloads) + "int main() {}")
+
+
 def test_edits_in_a_reply():
     edits = [swapping(f"a{n}();", f"a{n + 1}();") for n in range(limits.MAX_EDITS + 1)]
     assert "a1000();" in apply_reply(BLOCK, "".join(edits[:-1]))

@@ -35,7 +35,8 @@ def test_a_full_disk_and_a_read_only_one_lose_nothing():
     mount = "unshare", "--map-root-user", "--mount", "mount", "-t", "tmpfs", "tmpfs", ROOT
     if subprocess.run(mount, capture_output=True).returncode:
         pytest.skip("a small disk cannot be mounted in a private namespace here")
-    assert len(campaign("--faults", "full disk: both|read-only: the repository")) == 2
+    faults = "full disk: both|full disk: temporary|read-only: the repository|page of session"
+    assert len(campaign("--faults", faults)) == 4
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from engine.fastpath.read.unit import Function, Unit
 from engine.fastpath.read.values import Event, Expr, origin, variable_of
 from engine.fastpath.read.walk import walk
 from engine.fastpath.refusal import TooComplexError
-from engine.limits import MAX_ANALYSED_CALLS
+from engine.limits import MAX_ANALYSED_CALLS, MAX_OVERLOADS
 
 COMPUTE = (Kind.LAUNCH, Kind.BLAS, Kind.OTHER)
 DEFAULT_STREAM = "default"
@@ -21,6 +21,9 @@ _MOVES = (Kind.COLLECTIVE, Kind.COPY, Kind.FILL, *COMPUTE)
 class Flow:
     def __init__(self, source: str) -> None:
         self.unit = Unit(source)
+        for name, same in self.unit.functions.items():
+            if len(same) > MAX_OVERLOADS:  # each call is matched against them all
+                raise TooComplexError(f"it has over {MAX_OVERLOADS} functions named {name}")
         self.trace = walk(self.unit)
         self.collectives = self.trace.of(Kind.COLLECTIVE)
         self._names = name_buffers(self.trace)
