@@ -55,7 +55,7 @@ class Flight:
                 if self.call.purpose is Purpose.SUMMARY and not short.may_pass:
                     store.calls.end(self.call.id, CallState.FAILED, problem=short.cause)
                 elif not short.may_pass:
-                    outage.pause(store, short.cause, short.remedy)
+                    store.pause(short.cause, short.remedy)
             self.cancelled.wait(_BUDGET_POLL_SECONDS)
         return False
 
@@ -96,7 +96,7 @@ class Flight:
             return
         self._fail(error.cause, error.may_be_billed, error.usage)
         if error.trouble is Trouble.FATAL:
-            outage.pause(self._store, error.cause, error.remedy)
+            self._store.pause(error.cause, error.remedy)
         elif error.trouble is Trouble.OUTAGE:
             outage.back_off(self._store, error, started)
         else:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from engine.config import ModelSettings
 from engine.model.provider import ModelError
 from engine.store.calls import Health
-from engine.store.records import State
 from engine.store.store import Store
 
 MOST_BARREN = 4
@@ -53,9 +52,3 @@ def count_draft(store: Store, model: str, has_code: bool) -> None:
     if barren == MOST_BARREN:
         text = f"{barren} drafts in a row by {model} came to no code, so the model rests"
         store.journal.report("warning", f"{text} until a resume. `cuco calls` shows its replies")
-
-
-def pause(store: Store, cause: str, remedy: str) -> None:
-    """A halt that a person has asked for stands."""
-    if not store.controls().halt:
-        store.change_controls(halt=State.PAUSED, halt_cause=cause, halt_remedy=remedy)

@@ -1,6 +1,5 @@
 """What a session does when a cluster takes a job away, or a card is not to be had."""
 
-from engine.agent.outage import pause
 from engine.errors import SetbackError
 from engine.store import standings
 from engine.store.records import Status
@@ -29,4 +28,4 @@ class Losses:
             store.journal.report("warning", text, number)
             if self._in_a_row >= error.tries:
                 cause, remedy = error.last_words()
-                pause(store, f"{self._whose}{cause}", remedy)
+                store.pause(f"{self._whose}{cause}", remedy)

@@ -2,7 +2,7 @@
 
 from engine.agent.drafting import Turn, hand_over_drafts, repair_due
 from engine.agent.founding import Founder
-from engine.agent.outage import is_long_outage, pause
+from engine.agent.outage import is_long_outage
 from engine.agent.replies import Reader
 from engine.agent.requests import request_calls
 from engine.config import Review
@@ -114,7 +114,7 @@ class Planner:
                 store.withdraw(each.id, "the model did not answer")
         elif not self._rules.proposal() and (queue or self._is_in_budget()):
             cause = f"the model has not answered: {health.outage}"
-            pause(store, cause, "`cuco resume` tries again.")
+            store.pause(cause, "`cuco resume` tries again.")
 
     def _is_in_budget(self) -> bool:
         return self._store.committed() < self._store.controls().candidates

@@ -11,7 +11,6 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
-from engine.agent.outage import pause
 from engine.errors import CucoError, SetbackError
 from engine.loop.bench import Bench, Evaluator
 from engine.loop.losses import Losses
@@ -143,7 +142,7 @@ class Slot:
         self._store.journal.report("warning", f"{self._name} is not used: {reason}")
         if all(each.is_retired for each in self._shift.slots):
             remedy = "Ask for one model of GPU. `cuco resume` moves the session to what it gets."
-            pause(self._store, "no slot has the session's hardware any more", remedy)
+            self._store.pause("no slot has the session's hardware any more", remedy)
 
     def _fail(self, error: BaseException) -> None:
         if isinstance(error, CucoError):

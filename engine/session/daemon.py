@@ -47,8 +47,7 @@ def _run(store: Store, placing: Placing, observer: Observer) -> None:
         for slot in range(placing.cluster.parallel)
     ]
 
-    unsandboxed = why_unconfined(workload, placing) or sandbox.why_not()
-    store.db.update("session", 1, {"unsandboxed": unsandboxed})
+    store.set_unsandboxed(why_unconfined(workload, placing) or sandbox.why_not())
     warn_of_edits(store, workload)
 
     with guarded(), closing(Inbox(store, project.inbox())) as inbox, calling(store):

@@ -2,50 +2,36 @@
 
 import hashlib
 import json
-import os
 import secrets
-import socket
 import time
-import weakref
 import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property, lru_cache, partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
-
 from engine.clock.lanes import Lanes
-from engine.config import ModelSettings, Review
 from engine.errors import InputError
-from engine.evaluate.results import Limit, Measurement, MeasurementKey, Outcome
+from engine.evaluate.results import Measurement, MeasurementKey, Outcome
 from engine.propose.knobs import Tuning
-from engine.search.population import Option
-from engine.space.directive import Backend, Directive
+from engine.space.directive import Directive
 from engine.space.legality import Lacking
-from engine.space.pins import Rule
-from engine.storage import FREE_SPACE
 from engine.store import standings
 from engine.store.calls import Calls
-from engine.store.database import Database
 from engine.store.indexes import Listing, Tally
 from engine.store.journal import Journal
 from engine.store.records import (
     SEED_ID,
     Candidate,
-    Controls,
     Operator,
     Origin,
-    Progress,
-    Setup,
-    State,
     Status,
 )
-from engine.store.reserve import spend_if_short
 from engine.store.roster import Roster, select, stored_measurement
+from engine.store.session import CURRENT_KEY, SessionStore, stored_key
 from engine.store.studies import Studies
 from engine.store.summaries import Summaries
 from engine.workload.blocks import decode, encode
@@ -53,10 +39,7 @@ from engine.workload.blocks import decode, encode
 T = TypeVar("T")
 
 _IS_COUNTED, _IS_LISTED, _IS_DRAFT = map(attrgetter, ("is_counted", "is_listed", "is_draft"))
-_SETUP, _KEY, _LIMIT = TypeAdapter(Setup), TypeAdapter(MeasurementKey), TypeAdapter(Limit)
-_MODEL = TypeAdapter(tuple[ModelSettings, ModelSettings])
 _QUICK = 3  # of zlib's levels
-_CURRENT_KEY = "(SELECT key FROM session)"
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM candidates)"
 
 
@@ -77,11 +60,9 @@ class Draft:
     knobs: Tuning = ()
 
 
-class Store:
+class Store(SessionStore):
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.db = Database(path, partial(_pause_if_short, weakref.proxy(self)))
-        self.transaction = self.db.transaction
+        super().__init__(path)
         self.journal = Journal(self.db)
         self.calls = Calls(self.db)
         self.summaries = Summaries(self.db)
@@ -89,129 +70,6 @@ class Store:
         self.roster = Roster(self.db)
         self._listings: dict[object, Listing[Candidate]] = {}
         self._tallies: dict[object, Tally[Any]] = {}
-
-    def close(self) -> None:
-        self.db.close()
-
-    @property
-    def root(self) -> Path:
-        """Of the repository."""
-        return self.path.parents[3]
-
-    # The session
-
-    def begin(
-        self, setup: Setup, key: MeasurementKey, lacking: Lacking, files: Mapping[str, bytes]
-    ) -> None:
-        with self.transaction():
-            session = {
-                "id": 1,
-                "setup": _SETUP.dump_json(setup).decode(),
-                "created": time.time(),
-                "state": State.RUNNING,
-                "pid": os.getpid(),
-                "host": socket.gethostname(),
-                "key": self._key_id(key, lacking),
-            }
-            self.db.insert("session", session)
-            for path, data in files.items():
-                self.db.insert("files", {"path": path, "data": data})
-
-    @cached_property
-    def setup(self) -> Setup:
-        try:
-            return _SETUP.validate_json(self.db.value("SELECT setup FROM session"))
-        except ValidationError as error:
-            where = ".".join(map(str, error.errors()[0]["loc"])) or "the setup"
-            raise InputError(
-                f"{self.path} has a setting that this cuco cannot read: {where}",
-                "Upgrade cuco-tui if a newer one wrote it. If not, restore it from a copy.",
-            ) from None
-
-    def files(self) -> dict[str, bytes]:
-        return dict(map(tuple, self.db.execute("SELECT path, data FROM files")))
-
-    def progress(self) -> Progress:
-        row = self.db.execute(
-            "SELECT *, k.key AS text FROM session s JOIN measurement_keys k ON k.id = s.key"
-        ).fetchone()
-        return Progress(
-            state=State(row["state"]),
-            key=_key(row["text"]),
-            limit=_limit(row["time_limit"]) if row["time_limit"] else None,
-            lacking={Backend(name): why for name, why in json.loads(row["lacking"]).items()},
-            **{
-                name: row[name]
-                for name in (
-                    "reason",
-                    "pid",
-                    "host",
-                    "created",
-                    "activity",
-                    "activity_since",
-                    "unsandboxed",
-                )
-            },
-        )
-
-    def set_state(self, state: State, reason: str | None, activity: str | None = None) -> None:
-        doing = {"activity": activity, "activity_since": time.time()}
-        self.db.update("session", 1, {"state": state, "reason": reason} | doing)
-
-    def set_engine(self, pid: int) -> None:
-        self.db.update("session", 1, {"pid": pid, "host": socket.gethostname()})
-
-    def controls(self) -> Controls:
-        if (text := self.db.value("SELECT controls FROM session")) is None:
-            return Controls.at_start(self.setup)
-        return _controls(text)
-
-    def change_controls(self, **changes: Any) -> None:
-        with self.transaction():
-            text = json.dumps(asdict(replace(self.controls(), **changes)))
-            self.db.update("session", 1, {"controls": text})
-
-    def model_settings(self) -> ModelSettings:
-        return self._model()[0]
-
-    def configured_model(self) -> ModelSettings:
-        """The [model] table as it was last read, without the flags."""
-        return self._model()[1]
-
-    def set_model_settings(self, settings: ModelSettings, configured: ModelSettings) -> None:
-        self.db.update("session", 1, {"model": _MODEL.dump_json((settings, configured)).decode()})
-
-    def _model(self) -> tuple[ModelSettings, ModelSettings]:
-        text = self.db.value("SELECT model FROM session")
-        return _models(text) if text else (self.setup.config.model, ModelSettings())
-
-    def set_key(self, key: MeasurementKey, lacking: Lacking) -> None:
-        """Measurements under other keys are kept, but no longer ranked."""
-        with self.transaction():
-            if (number := self._key_id(key, lacking)) != self.db.value(f"SELECT {_CURRENT_KEY}"):
-                self.db.update("session", 1, {"key": number})
-                self.db.execute(f"UPDATE candidates SET revision = {_NEXT_REVISION}")
-
-    def set_limit(self, limit: Limit) -> None:
-        sql = f"UPDATE measurement_keys SET time_limit = ? WHERE id = {_CURRENT_KEY}"
-        self.db.execute(sql, _LIMIT.dump_json(limit).decode())
-
-    def set_forecasts(self, modelled_ms: Mapping[Option, float]) -> None:
-        rows = [(each.directive.values(), dict(each.knobs), ms) for each, ms in modelled_ms.items()]
-        sql = f"UPDATE measurement_keys SET forecasts = ? WHERE id = {_CURRENT_KEY}"
-        self.db.execute(sql, json.dumps(rows))
-
-    def forecasts(self) -> dict[Option, float] | None:
-        """The clock's times, which are no measurements. None until its survey has ended."""
-        text = self.db.value(f"SELECT forecasts FROM measurement_keys WHERE id = {_CURRENT_KEY}")
-        return None if text is None else dict(_forecasts(text))
-
-    def _key_id(self, key: MeasurementKey, lacking: Lacking) -> int:
-        text = _KEY.dump_json(key).decode()
-        self.db.execute("INSERT OR IGNORE INTO measurement_keys (key) VALUES (?)", text)
-        sql = "UPDATE measurement_keys SET lacking = ? WHERE key = ?"
-        self.db.execute(sql, json.dumps(lacking), text)
-        return int(self.db.value("SELECT id FROM measurement_keys WHERE key = ?", text))
 
     # Changing candidates
 
@@ -289,7 +147,7 @@ class Store:
 
     def add_measurements(self, number: int, outcome: Outcome) -> None:
         with self.transaction():
-            key = self.db.value(f"SELECT {_CURRENT_KEY}")
+            key = self.db.value(f"SELECT {CURRENT_KEY}")
             for each in outcome.measurements:
                 stands = not outcome.failure and each is outcome.measurements[-1]
                 row = {"candidate": number, "key": key, "score": each.score, "stands": stands}
@@ -300,8 +158,15 @@ class Store:
                 self.set_lanes(number, outcome.lanes)
             self.change(number, is_stale=False)
 
+    def set_key(self, key: MeasurementKey, lacking: Lacking) -> None:
+        """Measurements under other keys are kept, but no longer ranked."""
+        with self.transaction():
+            if (number := self._key_id(key, lacking)) != self.db.value(f"SELECT {CURRENT_KEY}"):
+                self.db.update("session", 1, {"key": number})
+                self.db.execute(f"UPDATE candidates SET revision = {_NEXT_REVISION}")
+
     def set_lanes(self, number: int, lanes: Lanes) -> None:
-        sql = f"INSERT OR REPLACE INTO timelines VALUES (?, {_CURRENT_KEY}, ?)"
+        sql = f"INSERT OR REPLACE INTO timelines VALUES (?, {CURRENT_KEY}, ?)"
         self.db.execute(sql, number, zlib.compress(json.dumps(lanes).encode()))
 
     # Reading candidates
@@ -370,7 +235,7 @@ class Store:
         """The one definition of "best", for every screen and for the branch."""
         number = self.db.value(
             f"""SELECT candidate FROM measurements m JOIN candidates c ON c.id = candidate
-            WHERE key = {_CURRENT_KEY} AND stands = 1 AND admitted AND NOT is_vetoed
+            WHERE key = {CURRENT_KEY} AND stands = 1 AND admitted AND NOT is_vetoed
             ORDER BY score DESC, candidate LIMIT 1"""
         )
         return self.candidate(number) if number else None
@@ -383,7 +248,7 @@ class Store:
             number,
         ).fetchone()
         key = row[0] if row else self.db.value("SELECT key FROM measurement_keys ORDER BY id")
-        return row and stored_measurement(*row[1:]), _key(key)
+        return row and stored_measurement(*row[1:]), stored_key(key)
 
     def source(self, number: int) -> str:
         if data := self.db.value("SELECT zlib_source FROM texts WHERE candidate = ?", number):
@@ -401,50 +266,9 @@ class Store:
         return self.db.value("SELECT log FROM texts WHERE candidate = ?", number) or ""
 
     def lanes(self, number: int) -> Lanes | None:
-        sql = f"SELECT zlib_json FROM timelines WHERE candidate = ? AND key = {_CURRENT_KEY}"
+        sql = f"SELECT zlib_json FROM timelines WHERE candidate = ? AND key = {CURRENT_KEY}"
         data = self.db.value(sql, number)
         return Lanes.from_json(json.loads(zlib.decompress(data))) if data else None
-
-
-def _pause_if_short(store: Store) -> None:
-    """The write that is about to be made still has room."""
-    if spend_if_short(store.path):
-        cause = f"the disk of {store.path} is full"
-        remedy = f"{FREE_SPACE}, then run `cuco resume`."
-        with store.transaction():
-            if not store.controls().halt:
-                store.change_controls(halt=State.PAUSED, halt_cause=cause, halt_remedy=remedy)
-
-
-@lru_cache(4)
-def _controls(text: str) -> Controls:
-    values = json.loads(text)
-    typed = {
-        "review": Review(values["review"]),
-        "rules": tuple(Rule(**each) for each in values["rules"]),
-        "halt": values["halt"] and State(values["halt"]),
-    }
-    return Controls(**values | typed)
-
-
-@lru_cache(4)
-def _key(text: str) -> MeasurementKey:
-    return _KEY.validate_json(text)
-
-
-@lru_cache(4)
-def _limit(text: str) -> Limit:
-    return _LIMIT.validate_json(text)
-
-
-@lru_cache(1)
-def _models(text: str) -> tuple[ModelSettings, ModelSettings]:
-    return _MODEL.validate_json(text)
-
-
-@lru_cache(1)
-def _forecasts(text: str) -> dict[Option, float]:
-    return {Option(Directive.of(**d), tuple(k.items())): ms for d, k, ms in json.loads(text)}
 
 
 def digest(source: str) -> str:

@@ -5,8 +5,7 @@ import zlib
 
 from engine.clock.lanes import Lanes
 from engine.store.database import Database
-
-_CURRENT_KEY = "(SELECT key FROM session)"
+from engine.store.session import CURRENT_KEY
 
 
 class Studies:
@@ -27,10 +26,10 @@ class Studies:
 
     def read(self, number: int, kind: str) -> bytes | None:
         sql = f"""SELECT zlib_json FROM studies
-            WHERE candidate = ? AND kind = ? AND key = {_CURRENT_KEY}"""
+            WHERE candidate = ? AND kind = ? AND key = {CURRENT_KEY}"""
         data = self._db.value(sql, number, kind)
         return zlib.decompress(data) if data else None
 
     def write(self, number: int, kind: str, text: bytes) -> None:
-        sql = f"INSERT OR REPLACE INTO studies VALUES (NULL, ?, {_CURRENT_KEY}, ?, ?)"
+        sql = f"INSERT OR REPLACE INTO studies VALUES (NULL, ?, {CURRENT_KEY}, ?, ?)"
         self._db.execute(sql, number, kind, zlib.compress(text))
