@@ -20,9 +20,10 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.recovery import victim
+from benchmarks.recovery.disk_faults import DISK_FAULTS
+from benchmarks.recovery.faults import FAULTS
 from benchmarks.recovery.kills import KINDS, Manner, Ordeal, Tally
 from benchmarks.recovery.plants import PLANTS
-from benchmarks.recovery.storage import DISK_FAULTS, FAULTS
 from benchmarks.recovery.trial import ROOT, BrokenError, Trial, preload, require
 
 _MANNERS = (
