@@ -30,7 +30,7 @@ from engine.errors import CucoError
 from engine.evaluate import choose
 from engine.evaluate.build import default_cache
 from engine.evaluate.results import RejectedError
-from engine.loop.bench import Evaluator
+from engine.loop.roles import Evaluator
 from engine.machine.placing import Placing
 from engine.propose.coverage import cautious_directive, island_space
 from engine.propose.lowering import lower

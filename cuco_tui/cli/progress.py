@@ -15,7 +15,7 @@ from cuco_tui.cli.output import console
 from cuco_tui.text import plain
 from engine.errors import CucoError
 from engine.evaluate.results import BLIND
-from engine.loop.bench import Observer
+from engine.loop.roles import Observer
 from engine.store.records import Candidate
 from engine.store.store import Store
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from engine.loop.bench import Observer
+from engine.loop.roles import Observer
 from engine.store.records import Candidate, State, Status
 from engine.store.store import Store
 

@@ -1,18 +1,18 @@
 """Puts a session's candidates through one open cascade, and records what comes of them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, cast
 
 from engine.agent.founding import by_rule
 from engine.errors import CucoError, MachineError
 from engine.evaluate.checks import SeedError
-from engine.evaluate.results import BLIND, Finding, Limit, MeasurementKey, Outcome, RejectedError
+from engine.evaluate.results import BLIND, Finding, Outcome, RejectedError
 from engine.fastpath.convert.rewrite import Conversion
+from engine.loop.hardware import adopt_key
+from engine.loop.outcomes import record, record_again
+from engine.loop.roles import Evaluator, Post
 from engine.loop.shop import Shop
-from engine.machine.provisional import is_provisional
-from engine.machine.target import Target
-from engine.propose.coverage import check_space
 from engine.propose.lowering import limit_probes
 from engine.space.directive import Backend
 from engine.store import standings
@@ -21,47 +21,11 @@ from engine.store.records import SEED_ID, Candidate, Operator, Origin, Status
 if TYPE_CHECKING:
     from engine.evaluate.cascade import Cascade
 
-T = TypeVar("T")
-
-_LEADERS_MEASURED_AGAIN = 3  # of each island
-
-
-class Evaluator(Protocol):
-    """What a session needs of a cascade."""
-
-    key: MeasurementKey
-    target: Target
-    limit: Limit | None
-
-    def prepare(self, source: str, is_probe: bool = False) -> None: ...
-    def adopt_seed(self) -> Outcome: ...
-    def verify(self, source: str) -> Outcome: ...
-    def evaluate(self, source: str, to_beat: float | None, trusted: bool) -> Outcome: ...
-    def measure_limit(self, compute: str, exchanges: Mapping[Backend, str]) -> Limit: ...
-    def close(self) -> None: ...
-
-
-class Observer:
-    """Hears what is happening, for a run in the foreground. All of it is in the store too."""
-
-    def doing(self, activity: str) -> None: ...
-    def finished(self, candidate: Candidate, is_champion: bool) -> None: ...
-    def waiting(self, reason: str) -> None: ...
-
-
-class Post(Protocol):
-    """Where a bench works. Both methods raise Interruption if its work is to end."""
-
-    def catch_up(self) -> None: ...
-    def do(self, activity: str, work: Callable[[], T], cancels: int | None = None) -> T:
-        """`work` must leave the store alone. A veto of candidate `cancels` cuts it short."""
-
 
 class Bench:
     def __init__(self, shop: Shop, evaluator: Evaluator, post: Post) -> None:
         self._shop, self._evaluator, self._post = shop, evaluator, post
-        self._store, self._workload, self._observer = shop.store, shop.workload, shop.observer
-        self._planner, self._history, self._do = shop.planner, shop.history, post.do
+        self._store, self._workload, self._do = shop.store, shop.workload, post.do
         self._has_baseline = False
 
     def close(self) -> None:
@@ -69,8 +33,8 @@ class Bench:
 
     def set_up(self) -> None:
         """Gives the cascade its reference and baseline. Known results are not replaced."""
-        evaluator = self._evaluator
-        self._adopt_key()
+        evaluator, schedule = self._evaluator, self._workload.spec.schedule
+        adopt_key(self._store, evaluator.key, evaluator.target.lacking, schedule)
         self._post.catch_up()
         evaluator.limit = self._store.progress().limit
         evaluator.prepare(self._workload.seed)
@@ -119,7 +83,8 @@ class Bench:
             if clock and clock.is_done:  # first, so that builds can start during the others
                 clock.record()
             elif stale := next(iter(self._store.those(standings.is_stale)), None):
-                self._keep(stale, self._judge(stale, f"measuring #{stale.id} again", stale.id))
+                outcome = self._judge(stale, f"measuring #{stale.id} again", stale.id)
+                record_again(self._shop, stale.id, outcome)
             elif self._needs_limit():
                 self._measure_limit()
             elif clock:
@@ -135,39 +100,12 @@ class Bench:
         outcome = self._judge(candidate, f"evaluating #{candidate.id}", candidate.id)
         if self._needs_timeline(outcome):
             self._measure_timeline(candidate.id)
-        self._record(candidate.id, outcome)
+        record(self._shop, candidate.id, outcome)
 
     def _needs_limit(self) -> bool:
         if self._workload.spec.schedule is None or self._shop.has_tried_limit:
             return False
         return self._store.progress().limit is None and self._store.controls().candidates > 1
-
-    def _adopt_key(self) -> None:
-        store, key = self._store, self._evaluator.key
-        with store.transaction():
-            before, candidates = store.progress().key, store.candidates()
-            store.set_key(key, self._evaluator.target.lacking)
-            if is_provisional(before):
-                self._check_pins()
-            if key == before or is_provisional(before):
-                return
-            founded = store.setup.config.search.islands
-            fit = standings.fit_islands(candidates, store.controls().islands, founded)
-            leaders = [each for board in fit for each in board[:_LEADERS_MEASURED_AGAIN]]
-            overdue = [each for each in candidates if each.is_stale]  # from an earlier move
-            for each in (*filter(standings.is_baseline, candidates), *leaders, *overdue):
-                is_stale = each.admitted and not store.candidate(each.id).measurement
-                store.change(each.id, is_stale=is_stale)
-        self._warn(
-            f"this is {key.hardware} with {key.toolchain}, and not {before.hardware} with "
-            f"{before.toolchain}. Only what is measured here is ranked, the leaders first"
-        )
-
-    def _check_pins(self) -> None:
-        """They were taken on trust while the hardware was unknown."""
-        store, schedule = self._store, self._workload.spec.schedule
-        has_model = bool(store.model_settings().models)
-        check_space(store.progress().lacking, store.controls().rules, 0, has_model, schedule)
 
     def _adopt_seed(self) -> Outcome:
         """Every bench does it, and the first to be done records it."""
@@ -177,14 +115,14 @@ class Bench:
             outcome = self._do("building and checking the seed", self._evaluator.adopt_seed)
         except SeedError as error:
             if not self._store.candidate(SEED_ID).admitted:
-                self._record(SEED_ID, error.outcome)
+                record(self._shop, SEED_ID, error.outcome)
             raise
         for flag in (each for each in outcome.flags if each.kind == BLIND):
             self._store.journal.warn_once(flag.message)
-        if (seed := self._store.candidate(SEED_ID)).admitted:
-            self._keep(seed, outcome)
+        if self._store.candidate(SEED_ID).admitted:
+            record_again(self._shop, SEED_ID, outcome)
         else:
-            self._record(SEED_ID, outcome)
+            record(self._shop, SEED_ID, outcome)
         return outcome
 
     def _find_baseline(self) -> None:
@@ -208,7 +146,7 @@ class Bench:
         if outcome.failure:
             cause = f"#{first.id}, the baseline, no longer passes: {outcome.failure.message}"
             raise MachineError(cause, "Run `cuco doctor`, then `cuco resume`.", outcome.log)
-        self._keep(first, outcome)
+        record_again(self._shop, first.id, outcome)
 
     def _adopt_generation_zero(self, zero: Candidate) -> None:
         self._store.change(zero.id, status=Status.RUNNING)
@@ -230,12 +168,12 @@ class Bench:
         try:
             self._store.set_limit(self._do("measuring the limit", work))
         except RejectedError as error:
-            self._shop.has_tried_limit, self._planner.awaits_limit = True, False
+            self._shop.has_tried_limit, self._shop.planner.awaits_limit = True, False
             self._warn(f"the limit could not be measured: {error}")
 
     def _needs_timeline(self, outcome: Outcome) -> bool:
         """A new champion's, before it is announced and a model is asked how to improve it."""
-        is_on_a_gpu = self._evaluator.key.timing.startswith("measured")
+        is_on_a_gpu = self._evaluator.key.is_measured
         if not (is_on_a_gpu and outcome.score and self._store.model_settings().models):
             return False
         champion = self._store.champion()
@@ -276,34 +214,5 @@ class Bench:
                 return Outcome(Finding(failure.kind, message), log=outcome.log)
         return work()
 
-    def _keep(self, candidate: Candidate, outcome: Outcome) -> None:
-        """Another run of one that has passed counts only if it lacks a time on this hardware."""
-        if not self._store.candidate(candidate.id).is_stale:
-            return
-        self._store.add_measurements(candidate.id, outcome)
-        if outcome.failure:
-            self._warn(f"#{candidate.id} fails here, so is not ranked: {outcome.failure.message}")
-        self._history.update()
-
-    def _record(self, number: int, outcome: Outcome) -> None:
-        store = self._store
-        with store.transaction():
-            store.finish(number, outcome)
-            champion = store.champion()
-            is_champion = champion is not None and champion.id == number
-            kind = "champion" if is_champion else "failure" if outcome.failure else "result"
-            store.journal.report(kind, _result(store.candidate(number), is_champion), number)
-            self._planner.migrate()
-        self._history.update()
-        self._observer.finished(store.candidate(number), is_champion)
-
     def _warn(self, message: str) -> None:
         self._store.journal.report("warning", message)
-
-
-def _result(candidate: Candidate, is_champion: bool) -> str:
-    text = f"#{candidate.id} {'is the new champion' if is_champion else candidate.stage}"
-    if candidate.stage is Status.FAILED:
-        return f"{text}: {candidate.findings[0].kind}: {candidate.findings[0].message}"
-    measured = candidate.measurement
-    return f"{text}: {measured}" if measured else text

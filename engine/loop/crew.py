@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 
 from engine.loop.activity import combined, show_doing, show_waiting
-from engine.loop.bench import Evaluator
+from engine.loop.roles import Evaluator
 from engine.loop.shop import Shop
 from engine.loop.slot import Shift, Slot
 from engine.loop.watch import Interruption, Watch

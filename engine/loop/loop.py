@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from engine.history.history import History
-from engine.loop.bench import Evaluator, Observer
 from engine.loop.crew import Crew
 from engine.loop.losses import Losses
 from engine.loop.planner import Planner
+from engine.loop.roles import Evaluator, Observer
 from engine.loop.shop import Shop
 from engine.loop.solo import Solo
 from engine.loop.watch import Interruption, Watch

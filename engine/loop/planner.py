@@ -54,7 +54,7 @@ class Planner:
         """Where times are measured, nothing is proposed until the clock's survey is stored."""
         store = self._store
         is_wanted = self._schedule and self._settings.modelled
-        if not is_wanted or not store.progress().key.timing.startswith("measured"):
+        if not is_wanted or not store.progress().key.is_measured:
             return False
         return store.forecasts() is None and self._is_in_budget()
 

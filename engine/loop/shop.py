@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 from engine.history.history import History
 from engine.loop.forecasts import Forecaster
 from engine.loop.planner import Planner
+from engine.loop.roles import Observer
 from engine.store import standings
 from engine.store.records import SEED_ID, Candidate, Status
 from engine.store.store import Store
 from engine.workload.load import Workload
 
 if TYPE_CHECKING:
-    from engine.loop.bench import Bench, Observer
+    from engine.loop.bench import Bench
 
 
 @dataclass
@@ -23,7 +24,7 @@ class Shop:
     workload: Workload
     planner: Planner
     history: History
-    observer: "Observer"
+    observer: Observer
     benches: int = 1
     has_tried_limit: bool = False
     is_calibrating: bool = False

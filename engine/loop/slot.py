@@ -12,9 +12,10 @@ from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
 from engine.errors import CucoError, SetbackError
-from engine.loop.bench import Bench, Evaluator
+from engine.loop.bench import Bench
 from engine.loop.losses import Losses
 from engine.loop.remote import RemoteEvaluator
+from engine.loop.roles import Evaluator
 from engine.loop.shop import Shop
 from engine.loop.watch import Interruption, Watch
 from engine.machine.provisional import is_provisional

@@ -6,8 +6,9 @@ from typing import TypeVar
 
 from engine.errors import SetbackError
 from engine.loop.activity import show_doing, show_waiting
-from engine.loop.bench import Bench, Evaluator
+from engine.loop.bench import Bench
 from engine.loop.losses import Losses
+from engine.loop.roles import Evaluator
 from engine.loop.shop import Shop
 from engine.loop.watch import Interruption, Watch
 

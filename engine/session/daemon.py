@@ -15,10 +15,10 @@ from engine.errors import CucoError
 from engine.evaluate import choose
 from engine.history.gitrepo import GitRepo
 from engine.history.history import History
-from engine.loop.bench import Observer
 from engine.loop.inbox import Inbox
 from engine.loop.loop import Loop
 from engine.loop.planner import Planner
+from engine.loop.roles import Observer
 from engine.loop.watch import Watch
 from engine.machine.placing import Placing
 from engine.session.ending import recording_failure
