@@ -80,7 +80,8 @@ def run(
     flags = options.model_flags(settings)
     config = load_config(project.root, budget_usd=budget, **settings)
     cluster = config.cluster.with_flags(launcher, hostfile, parallel)
-    config = config.model_copy(update={"model": flags.apply(config.model), "cluster": cluster})
+    model = flags.apply(config.model, project.root)
+    config = config.model_copy(update={"model": model, "cluster": cluster})
     if budget is not None:
         check_priced(config.model)
     request = Request(

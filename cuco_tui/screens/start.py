@@ -152,7 +152,7 @@ class StartScreen(Screen[None]):
             budget_usd=dollars(self._usd.value),
             review=self._review.value,
         )
-        model = ModelFlags(self._models or [NO_MODEL]).apply(config.model)
+        model = ModelFlags(self._models or [NO_MODEL]).apply(config.model, root)
         if config.search.budget_usd != self._usual_usd:
             check_priced(model)
         config = config.model_copy(update={"model": model})

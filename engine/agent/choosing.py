@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from engine.config import NO_MODEL, ModelSettings, load_config
 from engine.errors import InputError
@@ -24,7 +25,8 @@ class ModelFlags:
     command: str | None = None
     max_calls: int | None = None
 
-    def apply(self, settings: ModelSettings) -> ModelSettings:
+    def apply(self, settings: ModelSettings, root: Path) -> ModelSettings:
+        """A command runs in `root`, which is the repository's."""
         leaves_command = settings.models == _UNNAMED and _names(self.model) not in ((), _UNNAMED)
         usual = "anthropic" if leaves_command else None
         changes: dict[str, object] = {
@@ -41,22 +43,19 @@ class ModelFlags:
         if not settings.models and not self.model and (self.provider or self.base_url):
             raise InputError("no model is named", "Add --model, such as --model claude-sonnet-5-6.")
         if settings.models:
-            check_settings(settings)
+            check_settings(settings, root)
         return settings
 
 
 def update_model(store: Store, flags: ModelFlags) -> str | None:
     """Takes up the flags, and what has changed in [model] since it was last read. Call it while no
     engine runs. Says what the model is now, if anything has changed."""
-    before, old, new = (
-        store.model_settings(),
-        store.configured_model(),
-        load_config(store.root).model,
-    )
+    before, old = store.model_settings(), store.configured_model()
+    new = load_config(store.root).model
     if new == old and flags == ModelFlags():
         return None
     edits = {name: value for name, value in new if value != getattr(old, name)}
-    settings = flags.apply(before.model_copy(update=edits))
+    settings = flags.apply(before.model_copy(update=edits), store.root)
     store.set_model_settings(settings, new)
     text = f"changed the model's settings; it is now {', '.join(settings.models) or NO_MODEL}"
     return None if settings == before else store.journal.steered("model", text, None)

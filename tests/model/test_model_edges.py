@@ -190,6 +190,19 @@ def test_the_config_takes_models_and_a_command_as_the_flags_do(repo):
     assert load_config(repo).model.models == ()
 
 
+def test_a_command_is_looked_for_where_it_will_run(session, repo, monkeypatch):
+    (repo / "below").mkdir()
+    for script in (repo / "ask", repo / "below/other"):
+        script.write_text("#!/bin/sh\necho no\n")
+        script.chmod(0o755)
+    monkeypatch.chdir("below")
+    limits = "--candidates", 3, "--max-calls", 1, "--headless"
+    assert f"from {repo}." in session("run", "moe", "--command", "./other", *limits, code=2)
+    session("run", "moe", "--command", "./ask", *limits, code=3)
+    session("resume", "--max-calls", 2, "--headless", code=3)
+    assert session.read(lambda store: [store.calls.reply(n) for n in (1, 2)]) == ["no\n"] * 2
+
+
 def test_an_engine_without_a_sandbox_says_so(session, monkeypatch):
     monkeypatch.setenv("CUCO_SANDBOX", "off")
     output = session("run", "moe", "--candidates", 2, "--headless")
