@@ -15,6 +15,7 @@ from engine.agent.requests import is_wanted
 from engine.errors import CucoError
 from engine.model.provider import Provider
 from engine.model.providers import open_provider
+from engine.storage import disk_remedy
 from engine.store.calls import CallState, Health
 from engine.store.records import State
 from engine.store.store import Store
@@ -108,22 +109,26 @@ class _Caller:
         """Else the engine would wait for ever for a call that no one is making."""
         try:
             work()
-        except sqlite3.Error as error:
-            self._break_in(error)
         except Exception as error:  # noqa: BLE001 (it ends the session)
-            if isinstance(error, CucoError):
-                why = {"halt_cause": error.cause, "halt_remedy": error.remedy}
-            else:
-                traceback.print_exc()
-                why = {"halt_cause": f"{type(error).__name__}: {error}"}
-            try:
-                with closing(Store(self._path)) as store:
-                    store.change_controls(halt=State.STOPPED, **why)
-            except (sqlite3.Error, CucoError):
+            if isinstance(error, sqlite3.Error) or disk_remedy(error):
                 self._break_in(error)
+            else:
+                self._stop(error)
+
+    def _stop(self, error: Exception) -> None:
+        if isinstance(error, CucoError):
+            why = {"halt_cause": error.cause, "halt_remedy": error.remedy}
+        else:
+            traceback.print_exception(error)
+            why = {"halt_cause": f"{type(error).__name__}: {error}"}
+        try:
+            with closing(Store(self._path)) as store:
+                store.change_controls(halt=State.STOPPED, **why)
+        except (sqlite3.Error, CucoError):
+            self._break_in(error)
 
     def _break_in(self, error: Exception) -> None:
-        """The store cannot carry the news. The engine takes this signal as it does ctrl+c."""
+        """The store may not carry the news. The engine takes this signal as it does ctrl+c."""
         if self._has_broken_in.acquire(blocking=False) and not self.ended.is_set():
             self.trouble = error
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)

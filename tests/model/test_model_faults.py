@@ -1,5 +1,7 @@
 """What a session does when its model's provider fails it, and what that costs."""
 
+import errno
+import os
 from pathlib import Path
 
 import pytest
@@ -77,6 +79,20 @@ def test_a_wrong_key_pauses_at_once(session, model, monkeypatch):
     assert len(model.server.requests) == 1
     assert (session.status()["state"], spending(session).usd) == ("paused", 0)
     monkeypatch.setenv("ANTHROPIC_API_KEY", model.server.key)
+    session("resume", "--headless")
+    assert session.candidate(3).stage == "verified"
+
+
+def test_a_disk_that_fills_while_a_prompt_is_made_pauses(session, model, monkeypatch):
+    """On a GPU, making one builds the parent for the emulator, to model its timeline."""
+
+    def fail(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), "the cache")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("engine.agent.briefing._lanes", fail)
+        assert "Traceback" not in run(session, model, code=3)
+    assert "Free some space" in session.status()["remedy"]
     session("resume", "--headless")
     assert session.candidate(3).stage == "verified"
 
