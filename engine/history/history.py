@@ -2,11 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from engine.propose.knobs import describe_tuning
-from engine.store.records import Candidate, Operator, Origin, Status
+from engine.history.message import commit_message
+from engine.store.records import Candidate
 from engine.store.store import Store
 from engine.workload.blocks import encode
-from engine.workload.shapes import shape_text
 
 if TYPE_CHECKING:  # readers want only branch names, and GitPython is slow to import
     from engine.history.gitrepo import GitRepo
@@ -163,47 +162,5 @@ class History:
         return self._base
 
     def message(self, candidate: Candidate) -> str:
-        measured, key = self._store.first_measurement(candidate.id)
-        if candidate.origin is Origin.SEED:
-            subject = f"Start from the {self._setup.workload} seed"
-        elif candidate.operator is Operator.SET_UP:
-            subject = f"Set up NCCL's device API in {self._setup.workload}"
-        elif candidate.origin is Origin.RULES and candidate.family is None:
-            subject = f"Tune the knobs of {self._setup.workload}"
-        elif candidate.model and candidate.directive is None:
-            subject = f"Change {self._setup.workload} with {candidate.model}"
-        elif candidate.directive is None or (candidate.family is None and not candidate.operator):
-            subject = f"Schedule {self._setup.workload} by hand"
-        else:
-            subject = f"Schedule {self._setup.workload} as {candidate.directive.headline()}"
-        trailers = {
-            "Session": self._setup.name,
-            "Id": candidate.id,
-            "Directive": candidate.directive,
-            "Knobs": describe_tuning(candidate.knobs),
-            "Model": candidate.model,
-            "Crossed-With": candidate.mate and self._nearest_commit(candidate.mate),
-        }
-        if measured:
-            trailers |= {
-                "Time": measured.timing,
-                "Speedup": measured.timing and f"{measured.score:.3f}",
-                "Score": None if measured.timing else repr(measured.score),
-                "Timing": key.timing,
-            }
-        trailers |= {
-            "Unchecked": "for races" if candidate.stage is Status.UNCHECKED else None,
-            "Hardware": key.hardware,
-            "Link": key.link,
-            "Ranks": None if key.is_scored else key.ranks,
-            "Shape": shape_text(self._setup.shape),
-        }
-        lines = [f"Cuco-{name}: {one_line(str(text))}" for name, text in trailers.items() if text]
-        return "\n".join([one_line(subject), "", one_line(candidate.rationale), "", *lines, ""])
-
-
-def one_line(text: str) -> str:
-    """So that no name or rationale can pass itself off as a trailer."""
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else " " for each in text)
+        mates_commit = self._nearest_commit(candidate.mate) if candidate.mate else None
+        return commit_message(self._store, candidate, mates_commit)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from engine.errors import CucoError, InputError
 from engine.history.gitrepo import GitRepo
-from engine.history.history import History, one_line
+from engine.history.history import History
+from engine.history.message import one_line
 from engine.results.facts import cautions_of, result_of
 from engine.results.lineage import lineage, summary
 from engine.store.records import SEED_ID, Candidate
