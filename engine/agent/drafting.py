@@ -11,7 +11,7 @@ from engine.search.selection import SELECTIONS
 from engine.space.directive import Backend, Directive
 from engine.space.pins import broken_rule
 from engine.store import standings
-from engine.store.records import PENDING, Candidate, Operator, Origin, Status
+from engine.store.records import PENDING, SEED_ID, Candidate, Operator, Origin, Status
 from engine.store.store import Draft, Store
 
 _HOST = Directive.of(backend=Backend.HOST)
@@ -123,7 +123,7 @@ def _is_broken(candidate: Candidate) -> bool:
 def first_attempt(candidates: Sequence[Candidate], candidate: Candidate) -> Candidate:
     """Of which it is a repair, or itself."""
     chain = _repairs_behind(candidates, candidate)
-    return candidates[(chain[-1].parent or 1) - 1] if chain else candidate
+    return candidates[(chain[-1].parent or SEED_ID) - 1] if chain else candidate
 
 
 def _repairs_behind(candidates: Sequence[Candidate], candidate: Candidate) -> list[Candidate]:
@@ -140,7 +140,7 @@ def _pulls(candidates: Sequence[Candidate]) -> list[bandit.Pull]:
     for each in candidates:
         if each.origin in (Origin.RULES, Origin.MODEL) and each.is_listed:
             first = first_attempt(candidates, each)
-            before = candidates[(first.parent or 1) - 1].score or 1
+            before = candidates[(first.parent or SEED_ID) - 1].score or 1
             gain = None if each.status in PENDING else math.log(max(1, (each.score or 0) / before))
             pulls.append(bandit.Pull(each.model or bandit.RULES, first.operator, gain))
     return pulls

@@ -21,7 +21,7 @@ from engine.space.readback import (
     restate,
     stated_directive,
 )
-from engine.store.records import Candidate, Operator, Origin, Status
+from engine.store.records import SEED_ID, Candidate, Operator, Origin, Status
 from engine.store.store import Store
 from engine.workload.load import Workload
 
@@ -65,7 +65,7 @@ def _short(rationale: str) -> str:
 
 def base_of(store: Store, draft: Candidate) -> str:
     """What its edits apply to."""
-    return mark(store.source(draft.parent or 1))
+    return mark(store.source(draft.parent or SEED_ID))
 
 
 def _at(source: str, line: int) -> str:

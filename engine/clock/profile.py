@@ -6,12 +6,12 @@ from typing import Annotated
 from pydantic import Field
 
 from engine.errors import InputError, choices
+from engine.resources import PROFILES
 from engine.space.directive import Backend
 from engine.space.legality import Lacking
 from engine.tomlfile import Table, read_toml
 
 DEFAULT_PROFILE = "nvlink"
-FOLDER = Path(__file__).with_name("profiles")
 _MANUAL = "docs/reference/clock.md"
 
 # The bounds keep every product and quotient of them finite.
@@ -133,12 +133,12 @@ class Profile(Table):
 
 
 def profile_names() -> list[str]:
-    return sorted(path.stem for path in FOLDER.glob("*.toml"))
+    return sorted(path.stem for path in PROFILES.glob("*.toml"))
 
 
 def load_profile(name_or_path: str) -> Profile:
     if name_or_path.lower() in profile_names():
-        return read_toml(FOLDER / f"{name_or_path.lower()}.toml", Profile, _MANUAL)
+        return read_toml(PROFILES / f"{name_or_path.lower()}.toml", Profile, _MANUAL)
     if not name_or_path.endswith(".toml") and "/" not in name_or_path:
         raise InputError(
             f"there is no profile named '{name_or_path}'",

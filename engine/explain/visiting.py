@@ -11,6 +11,7 @@ from engine.consent import require_for_config
 from engine.errors import InputError, MachineError
 from engine.evaluate import choose
 from engine.evaluate.results import MeasurementKey
+from engine.results.lineage import candidate_or_champion
 from engine.session.project import Project
 from engine.session.restore import placing_now, workload_of
 from engine.store.records import Candidate
@@ -19,11 +20,7 @@ from engine.store.store import Store
 
 def timed_candidate(store: Store, number: int | None) -> Candidate:
     """By default the champion. Code that has not passed is never run here."""
-    found = store.champion() if number is None else store.candidate(number)
-    if found is None:
-        raise InputError(
-            f"{store.setup.name} has no champion yet", "`cuco status` shows what it is doing."
-        )
+    found = candidate_or_champion(store, number)
     if not found.measurement:
         why = "was not timed on this hardware" if found.admitted else f"is {found.status}"
         raise InputError(f"#{found.id} {why}", "Choose one that has a time in `cuco list`.")

@@ -8,13 +8,18 @@ from engine.store.store import Store
 Change = tuple[str, object, object]  # a dimension or a knob, before and after
 
 
-def passed_candidate(store: Store, number: int | None) -> Candidate:
-    """By default the champion."""
+def candidate_or_champion(store: Store, number: int | None) -> Candidate:
     found = store.champion() if number is None else store.candidate(number)
     if found is None:
         raise InputError(
             f"{store.setup.name} has no champion yet", "`cuco status` shows what it is doing."
         )
+    return found
+
+
+def passed_candidate(store: Store, number: int | None) -> Candidate:
+    """By default the champion."""
+    found = candidate_or_champion(store, number)
     if found.status not in (Status.VERIFIED, Status.UNCHECKED):
         raise InputError(
             f"#{found.id} is {found.status}, so it is no result",

@@ -46,12 +46,8 @@ class Ranks:
     def __init__(self, placing: Placing, mpi: Mpi, env: Mapping[str, str], cache: Path) -> None:
         """Every host must see `cache`."""
         self.launcher = launch.open_launcher(placing, cache)
-        self._count, self._is_local, self._mpi, self._env = (
-            placing.ranks,
-            is_local(placing),
-            mpi,
-            env,
-        )
+        self._count, self._is_local = placing.ranks, is_local(placing)
+        self._mpi, self._env = mpi, env
         self._parent = None if self._is_local else cache
 
     def run(self, argv: Sequence[str | Path], seconds: float) -> tuple[list[Printed], str]:

@@ -109,9 +109,9 @@ class Calls:
         self._db.update("calls", number, {"state": state, "problem": problem})
 
     def get(self, number: int) -> Call | None:
-        return (
-            next(iter(self._select("WHERE id = ?", number)), None) if abs(number) < 2**63 else None
-        )
+        if abs(number) >= 2**63:  # SQLite cannot take it
+            return None
+        return next(iter(self._select("WHERE id = ?", number)), None)
 
     def latest(self) -> int:
         return int(self._db.value("SELECT max(id) FROM calls") or 0)

@@ -82,11 +82,11 @@ class Store(SessionStore):
             "rationale": draft.rationale,
             "created": time.time(),
             "digest": _no_digest(),
-            "revision": self.db.value(f"SELECT {_NEXT_REVISION}"),
             "has_code": False,
         }
         with self.transaction():
-            number = self.db.insert("candidates", row)
+            revision = self.db.value(f"SELECT {_NEXT_REVISION}")
+            number = self.db.insert("candidates", row | {"revision": revision})
             if draft.source is not None:
                 self.set_source(number, draft.source)
         return number

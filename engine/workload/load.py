@@ -105,6 +105,19 @@ def load_workload(
     spec = spec.model_copy(update={"source": inside(folder, spec.source)})
     if spec.reference:
         spec = spec.model_copy(update={"reference": inside(folder, spec.reference)})
+    _read_sources(folder, spec, files)
+    if spec.evaluator:  # so that a resume from another shell has the same
+        given = {**given, "python": find_python(spec.python, folder)}
+        spec = spec.model_copy(update={"python": given["python"]})
+    workload = Workload(path.stem if is_bare else folder.name, folder, spec, files, given=given)
+    if is_searched or not spec.is_standalone:
+        _check_seed(workload)
+    _check_reference(workload)
+    return workload
+
+
+def _read_sources(folder: Path, spec: Spec, files: dict[str, bytes]) -> None:
+    """Adds them to `files`, with the headers that they reach."""
     if not os.path.lexists(folder / spec.source):
         remedy = f"Set `source` in {folder / MANIFEST} to the program's main file."
         raise InputError(f"{folder / spec.source}: No such file or directory", remedy)
@@ -119,14 +132,6 @@ def load_workload(
         )
     for file in filter(None, (spec.source, spec.reference, *spec.build.sources)):
         read_with_includes(folder, inside(folder, file), include, files)
-    if spec.evaluator:  # so that a resume from another shell has the same
-        given = {**given, "python": find_python(spec.python, folder)}
-        spec = spec.model_copy(update={"python": given["python"]})
-    workload = Workload(path.stem if is_bare else folder.name, folder, spec, files, given=given)
-    if is_searched or not spec.is_standalone:
-        _check_seed(workload)
-    _check_reference(workload)
-    return workload
 
 
 def restore_workload(

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from benchmarks import clock as clock_benchmark
 from benchmarks import profile as profile_benchmark
-from engine.clock.profile import DEFAULT_PROFILE, FOLDER, Profile, load_profile, profile_names
+from engine.clock.profile import DEFAULT_PROFILE, Profile, load_profile, profile_names
 from engine.clock.scaling import Probe, scale
 from engine.clock.simulate import simulate
 from engine.clock.trace import Task
@@ -25,6 +25,7 @@ from engine.errors import InputError
 from engine.evaluate.build import default_cache
 from engine.machine.placing import Placing
 from engine.propose.lowering import limit_probes, lower
+from engine.resources import PROFILES
 from engine.space.directive import Backend, Directive
 from engine.workload.load import load_workload
 from tests.conftest import ROOT
@@ -287,7 +288,7 @@ def test_bundled_profiles():
 
 def own_profile(folder, old, new):
     path = folder / "own.toml"
-    path.write_text((FOLDER / "nvlink.toml").read_text().replace(old, new, 1))
+    path.write_text((PROFILES / "nvlink.toml").read_text().replace(old, new, 1))
     return str(path)
 
 

@@ -1,7 +1,6 @@
 """Converts a host-driven program to GIN or LSA by rule, in two stages that each run."""
 
 import re
-import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from engine.fastpath.read.flow import Flow
 from engine.fastpath.read.syntax import line_of, names_in
 from engine.fastpath.refusal import NoRuleError, TooComplexError, refusing_depth
 from engine.space.directive import Backend, Directive
-from engine.space.readback import backends_used, stated_directive
+from engine.space.readback import backends_used, directive_lines, stated_directive
 from engine.templates import templates_in
 
 __all__ = ["Conversion", "NoRuleError", "convert"]
@@ -69,11 +68,10 @@ def _stage(flow: Flow, directive: Directive, replaced: bool) -> str:
     )
     if replaced:
         replace_collectives(flow, places, edits)
-    words = textwrap.wrap(str(directive).replace(",", " "), 85, break_on_hyphens=False)
     template = templates_in(Path(__file__).with_name("templates")).get_template("fabric.cu.j2")
     helpers = template.render(
         needs,
-        directive=words if replaced else [],
+        directive=directive_lines(directive) if replaced else [],
         replaced=replaced,
         allocates=Kind.ALLOCATE in swapped,
         frees=Kind.FREE in swapped,
