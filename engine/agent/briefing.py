@@ -18,6 +18,7 @@ from engine.clock.narrate import narrate
 from engine.errors import CucoError
 from engine.explain.timelines import model_timeline
 from engine.fastpath.analyse import analyse
+from engine.fastpath.refusal import TooComplexError
 from engine.model.knowledge import Need, choose_cards
 from engine.model.provider import Prompt
 from engine.propose.coverage import cautious_directive
@@ -119,7 +120,7 @@ def _about(store: Store, draft: Candidate, purpose: Purpose) -> dict[str, Any]:
         "goal": cautious_directive(store.progress().lacking, store.setup.pins),
         "operator": first_attempt(candidates, draft).operator,
         "rules": [r for r in store.controls().rules if r.binds(draft.island) and not is_founding],
-        "analysis": analyse(source).describe() if is_founding else None,
+        "analysis": _analysis(source) if is_founding else None,
         "findings": evidence.findings(parent, source) if is_repair else [],
         "log": evidence.log_of(store, parent) if is_repair else "",
         "feedback": evidence.log_of(store, parent) if is_scored and not is_repair else "",
@@ -131,6 +132,14 @@ def _about(store: Store, draft: Candidate, purpose: Purpose) -> dict[str, Any]:
         "others": [each for each in standings.queue(candidates) if each.model and each.directive],
         "cards": _cards(store, draft, parent if is_repair else None),
     }
+
+
+def _analysis(source: str) -> str | None:
+    """A program that is beyond analysis can still be converted, within a person's own blocks."""
+    try:
+        return analyse(source).describe()
+    except TooComplexError:
+        return None
 
 
 def _cards(store: Store, draft: Candidate, failed: Candidate | None) -> list[str]:

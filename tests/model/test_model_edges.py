@@ -8,6 +8,7 @@ import pytest
 
 from engine.config import load_config
 from engine.fastpath.mark import mark
+from engine.limits import MAX_ANALYSED_CALLS
 from engine.loop.watch import Watch
 from engine.steer.seeding import approve_edit, seed_preset
 from engine.steer.settings import set_budget
@@ -93,6 +94,14 @@ def test_a_host_call_in_frozen_text_does_not_bar_a_conversion(session, model, ha
     sharing = "    ncclBroadcast(first, first, 1, ncclFloat, 0, context.comm, 0);\n"
     seed.write_text(mark(seed.read_text()).replace(line, sharing + line))
     run(session, model, workload=halo)
+    assert session.candidate(3).stage == "verified", session.candidate(3).reason
+
+
+def test_a_model_converts_a_marked_program_that_is_beyond_analysis(session, model, halo):
+    seed, launches = halo / "seed.cu", "  idle<<<1, 1>>>();\n" * (MAX_ANALYSED_CALLS + 1)
+    rest = f"__global__ void idle() {{}}\nvoid warm_up() {{\n{launches}}}\n"
+    seed.write_text(mark(seed.read_text()) + rest)
+    assert "cannot be analysed" in run(session, model, workload=halo)
     assert session.candidate(3).stage == "verified", session.candidate(3).reason
 
 
