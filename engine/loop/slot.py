@@ -11,11 +11,11 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
-from engine.agent.outage import pause
 from engine.errors import CucoError, SetbackError
-from engine.loop.bench import Bench, Evaluator
+from engine.loop.bench import Bench
 from engine.loop.losses import Losses
 from engine.loop.remote import RemoteEvaluator
+from engine.loop.roles import Evaluator
 from engine.loop.shop import Shop
 from engine.loop.watch import Interruption, Watch
 from engine.machine.provisional import is_provisional
@@ -143,7 +143,7 @@ class Slot:
         self._store.journal.report("warning", f"{self._name} is not used: {reason}")
         if all(each.is_retired for each in self._shift.slots):
             remedy = "Ask for one model of GPU. `cuco resume` moves the session to what it gets."
-            pause(self._store, "no slot has the session's hardware any more", remedy)
+            self._store.pause("no slot has the session's hardware any more", remedy)
 
     def _fail(self, error: BaseException) -> None:
         if isinstance(error, CucoError):

@@ -15,10 +15,10 @@ from engine.errors import CucoError
 from engine.evaluate import choose
 from engine.history.gitrepo import GitRepo
 from engine.history.history import History
-from engine.loop.bench import Observer
 from engine.loop.inbox import Inbox
 from engine.loop.loop import Loop
 from engine.loop.planner import Planner
+from engine.loop.roles import Observer
 from engine.loop.watch import Watch
 from engine.machine.placing import Placing
 from engine.session.ending import recording_failure
@@ -47,8 +47,7 @@ def _run(store: Store, placing: Placing, observer: Observer) -> None:
         for slot in range(placing.cluster.parallel)
     ]
 
-    unsandboxed = why_unconfined(workload, placing) or sandbox.why_not()
-    store.db.update("session", 1, {"unsandboxed": unsandboxed})
+    store.set_unsandboxed(why_unconfined(workload, placing) or sandbox.why_not())
     warn_of_edits(store, workload)
 
     with guarded(), closing(Inbox(store, project.inbox())) as inbox, calling(store):

@@ -8,6 +8,7 @@ import pytest
 
 from engine.config import load_config
 from engine.fastpath.mark import mark
+from engine.limits import MAX_ANALYSED_CALLS
 from engine.loop.watch import Watch
 from engine.steer.seeding import approve_edit, seed_preset
 from engine.steer.settings import set_budget
@@ -93,6 +94,14 @@ def test_a_host_call_in_frozen_text_does_not_bar_a_conversion(session, model, ha
     sharing = "    ncclBroadcast(first, first, 1, ncclFloat, 0, context.comm, 0);\n"
     seed.write_text(mark(seed.read_text()).replace(line, sharing + line))
     run(session, model, workload=halo)
+    assert session.candidate(3).stage == "verified", session.candidate(3).reason
+
+
+def test_a_model_converts_a_marked_program_that_is_beyond_analysis(session, model, halo):
+    seed, launches = halo / "seed.cu", "  idle<<<1, 1>>>();\n" * (MAX_ANALYSED_CALLS + 1)
+    rest = f"__global__ void idle() {{}}\nvoid warm_up() {{\n{launches}}}\n"
+    seed.write_text(mark(seed.read_text()) + rest)
+    assert "cannot be analysed" in run(session, model, workload=halo)
     assert session.candidate(3).stage == "verified", session.candidate(3).reason
 
 
@@ -188,6 +197,19 @@ def test_the_config_takes_models_and_a_command_as_the_flags_do(repo):
     assert (settings.models, settings.command) == (("a", "b"), ("./ask.sh", "my model"))
     configure(models=["none"])
     assert load_config(repo).model.models == ()
+
+
+def test_a_command_is_looked_for_where_it_will_run(session, repo, monkeypatch):
+    (repo / "below").mkdir()
+    for script in (repo / "ask", repo / "below/other"):
+        script.write_text("#!/bin/sh\necho no\n")
+        script.chmod(0o755)
+    monkeypatch.chdir("below")
+    limits = "--candidates", 3, "--max-calls", 1, "--headless"
+    assert f"from {repo}." in session("run", "moe", "--command", "./other", *limits, code=2)
+    session("run", "moe", "--command", "./ask", *limits, code=3)
+    session("resume", "--max-calls", 2, "--headless", code=3)
+    assert session.read(lambda store: [store.calls.reply(n) for n in (1, 2)]) == ["no\n"] * 2
 
 
 def test_an_engine_without_a_sandbox_says_so(session, monkeypatch):
