@@ -49,7 +49,6 @@ def open_interface(session: str | None) -> None:
 
     app = CucoApp(Project.find(), session)
     gc.freeze()
-    gc.set_threshold(20_000)
     gc.enable()
     app.run()
     if app.failure:

@@ -1,6 +1,6 @@
 """A small process that outlives the engine just long enough to clear up after it."""
 
-import secrets
+import os
 import shutil
 import signal
 import subprocess
@@ -18,7 +18,7 @@ def guarded(*folders: Path) -> Iterator[None]:
     """However the block ends, `kill -9` included, no program that it started and none of its
     temporary files are left, nor any of `folders`."""
     usual = tempfile.tempdir
-    scratch = str(Path(tempfile.gettempdir(), f"cuco-engine-{secrets.token_hex(6)}"))
+    scratch = str(Path(tempfile.gettempdir(), f"cuco-engine-{os.urandom(6).hex()}"))
     command = [sys.executable, "-P", "-m", __name__, OWNER, scratch, *map(str, folders)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
         Path(scratch).mkdir(0o700)  # only now is there someone to remove it

@@ -4,14 +4,13 @@ Every engine has a guard that loads this, so it imports nothing else of ours.
 """
 
 import os
-import secrets
 import signal
 from contextlib import suppress
 from pathlib import Path
 
 MARK = "CUCO_PROCESS_TREE"
 # Begins the mark of everything that this process starts.
-OWNER = secrets.token_hex(8)
+OWNER = os.urandom(8).hex()  # `secrets` would load OpenSSL into every guard
 
 
 def kill_marked(prefix: str) -> None:

@@ -19,6 +19,10 @@ from engine.history.mover import Mover
 FALLBACK_IDENTITY = "cuco <cuco@localhost>"
 
 _PACK_EVERY = 500
+_LITTLE_MEMORY = (  # or git keeps every pack mapped while it walks a long history
+    *("-c", "core.packedGitWindowSize=256k", "-c", "core.packedGitLimit=2m"),
+    *("-c", "core.deltaBaseCacheLimit=1m"),
+)
 _STALE_SECONDS = 2  # git holds a lock for milliseconds
 _FILE, _FOLDER = b"100644", b"40000"
 
@@ -126,9 +130,11 @@ class GitRepo:
     def is_whole(self, commit: str, base: str | None) -> bool:
         """Whether git can read all that lies between the two."""
         since = [f"^{base}"] if base else []
-        names = self._try("rev-list", "--objects", "--no-object-names", commit, *since)
         # Git does not open a blob to list it, and so takes an empty file for one.
-        return names is not None and self._emptied().isdisjoint(names.split())
+        emptied = self._emptied()
+        listing = "--no-object-names" if emptied else "--quiet"
+        names = self._try(*_LITTLE_MEMORY, "rev-list", "--objects", listing, commit, *since)
+        return names is not None and emptied.isdisjoint(names.split())
 
     def read_file(self, revision: str, path: str) -> bytes | None:
         """None if there is no such revision, or it lacks the file."""

@@ -1,6 +1,6 @@
 """What the search is told of a session's candidates."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from itertools import islice
 from operator import attrgetter
@@ -30,7 +30,7 @@ class Lessons:
         self._latest = Listing(store.roster, self._result, attrgetter("id"))
         self._best = Listing(store.roster, self._result, standings.best_first)
         self._board = lru_cache(MAX_ISLANDS)(self._new_board)
-        self._spent, self._losses = set[tuple[str, Directive]](), 0
+        self._spent, self._losses = set[tuple[str, Hashable]](), 0
 
     def population(self) -> Population:
         """It holds until the candidates next change."""

@@ -37,12 +37,19 @@ def has_untried(
 
 
 def _untried(
-    population: Population, family: str, directives: Sequence[Directive], knobs: Knobs
+    population: Population, family: str, region: Region, ranked: Sequence[Directive], knobs: Knobs
 ) -> Iterator[Option]:
-    """Defaults come first, since they are known without writing the schedule."""
-    plain = (Option(each, (), family) for each in directives)
-    yield from (each for each in plain if each not in population.tried)
-    for directive in directives:
+    """Of the region, in the order of `ranked`. Defaults come first, since they are known without
+    writing the schedule."""
+    if (family, region) not in population.spent:
+        is_spent = True
+        for option in (Option(each, (), family) for each in ranked):
+            if option not in population.tried:
+                is_spent = False
+                yield option
+        if is_spent:
+            population.spent.add((family, region))
+    for directive in ranked:
         yield from _untried_settings(population, family, directive, knobs)
 
 
@@ -90,7 +97,7 @@ class Chooser:
             if option not in self._population.tried
         ]
         options = options or list(
-            islice(_untried(self._population, family, ranked, self._knobs), _SHORTLIST)
+            islice(_untried(self._population, family, region, ranked, self._knobs), _SHORTLIST)
         )
         moved = np.array([sum(map(abs, steps(each, self._knobs).values())) for each in options])
         odd = np.array([oddity(each.directive) for each in options])

@@ -1,7 +1,7 @@
 """What the search knows: islands of possible parents, and how each option has done."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -46,8 +46,9 @@ class Population:
     children: Counter[int] = field(default_factory=Counter)  # by the rules
     by_models: int = 0
     modelled_ms: Mapping[Option, float] = field(default_factory=dict)
-    # Families and directives that were found to have no untried setting. It only saves looking.
-    spent: set[tuple[str, Directive]] = field(default_factory=set)
+    # For a family, the directives that were found to have no untried setting, and the regions that
+    # have no untried default. It only saves looking.
+    spent: set[tuple[str, Hashable]] = field(default_factory=set)
 
     @property
     def turn(self) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 from engine.errors import InputError, choices
@@ -113,13 +113,16 @@ class Directive:
             if not self.applies(dimension):
                 object.__setattr__(self, dimension, None)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Directive) and self._text == other._text
+
     def __hash__(self) -> int:
-        return self._hash
+        return hash(self._text)
 
     @cached_property
-    def _hash(self) -> int:
-        """Kept, because each proposal looks up the directive of every candidate so far."""
-        return hash(tuple(self.values().values()))
+    def _text(self) -> str:
+        """Kept, because each proposal looks up hundreds of directives."""
+        return str(self)
 
     def applies(self, dimension: str) -> bool:
         if dimension == "chunks":
@@ -190,6 +193,7 @@ class Directive:
         return ",".join(f"{name}={value}" for name, value in self.values().items() if value)
 
 
+@lru_cache(256)
 def parse_value(dimension: str, text: str) -> Value:
     if dimension not in DIMENSIONS:
         raise InputError(f"there is no dimension '{dimension}'", choices(dimension, DIMENSIONS))

@@ -36,8 +36,10 @@ _STATEMENT = re.compile(r"^// Directive: .*\n", re.MULTILINE)
 def backends_used(source: str) -> dict[Backend, int]:
     """Each backend that the source calls, with the line of its first call."""
     code = only_code(source)
+    # A pattern that began with \b would be tried at every character.
     matches = {
-        backend: re.search(rf"\bnccl(?:{calls})\b", code) for backend, calls in _CALLS.items()
+        backend: re.search(rf"nccl(?<!\wnccl)(?:{calls})\b", code)
+        for backend, calls in _CALLS.items()
     }
     return {backend: line_at(code, match.start()) for backend, match in matches.items() if match}
 

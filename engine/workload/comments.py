@@ -1,6 +1,7 @@
 """Tells the code of a C++ source from its comments."""
 
 import re
+from functools import lru_cache
 
 # For other patterns too. Neither is tried again within one that is never closed, which would take
 # quadratic time: such a comment runs to the end, and no string begins at an escaped quote.
@@ -16,6 +17,7 @@ def without_comments(text: str) -> str:
     return _COMMENT_OR_LITERAL.sub(lambda each: each[1] or "\n" * each[0].count("\n"), text)
 
 
+@lru_cache(8)  # several checks in a row ask about one source
 def only_code(text: str) -> str:
     """Without literals too."""
     return _COMMENT_OR_LITERAL.sub(lambda each: "\n" * each[0].count("\n") + " ", text)
