@@ -16,6 +16,7 @@ from engine.config import MAX_ISLANDS
 from engine.errors import CucoError, InputError
 from engine.propose.coverage import gap
 from engine.space.directive import Directive, Value
+from engine.space.legality import refusal
 from engine.space.pins import Pins
 from engine.space.presets import PRESETS
 from engine.steer import seeding
@@ -52,12 +53,22 @@ class DirectiveDialog(Dialog):
     def action_choose(self) -> bool:
         try:
             self._directive = directive_from(dict([self._grid.current]), self._directive)
-            self.outcome.tell(self._directive.summary() + _by_whom(self._view, self._directive))
         except CucoError as error:
             self.outcome.complain(error)
             return False
+        self._assess(self._directive)
         self._grid.refresh()
         return True
+
+    def _assess(self, directive: Directive) -> None:
+        """The way to a sound directive may lead through others, so these only get a warning."""
+        view, name = self._view, directive.summary()
+        if reason := refusal(directive, view.now.progress.lacking):
+            self.outcome.warn(f"{name} cannot be used: {reason}")
+        elif not view.now.account.models and (reason := gap(directive, view.schedule)):
+            self.outcome.warn(f"{name} (needs a model): {reason}")
+        else:
+            self.outcome.tell(name + _by_whom(view, directive))
 
     async def action_submit(self) -> None:
         if not self._grid.is_aimed or self.action_choose():

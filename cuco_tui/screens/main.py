@@ -127,11 +127,19 @@ class MainScreen(SteeringScreen):
             each.query_text = self.query_text
             each.reload()
         now = self.view.now
+        self._is_following |= before is not None and self._has_lost(before)
         if self._is_following and (wanted := next(iter(now.awaiting), now.champion)):
             self._directives.go_to(wanted.id)
+            self._directives.reveal(from_top=True)
         elif before and before.status in UNSTARTED:
             self._move_on(before, place)
         self._diff.show(self.selected)
+
+    def _has_lost(self, before: Candidate) -> bool:
+        """It was withdrawn, and the row that slid under the cursor is of nobody's choosing."""
+        is_withdrawn = self.view.now.by_id[before.id].stage is Status.WITHDRAWN
+        held = self._directives.selected
+        return is_withdrawn and not (held and held.id == before.id)
 
     def _move_on(self, before: Candidate, place: int) -> None:
         """To the next that awaits approval, rather than down the table after a rejected one."""

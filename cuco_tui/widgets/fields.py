@@ -107,6 +107,9 @@ class Outcome(Static):
     def tell(self, message: str) -> None:
         self.update(one_line(message, theme.GREEN))
 
+    def warn(self, message: str) -> None:
+        self.update(one_line(f"! {message}", theme.YELLOW))
+
     def complain(self, error: CucoError) -> None:
         cause = one_line(f"✗ {error.cause}", theme.RED, most=300)
         self.update(Text.assemble(cause, "\n", plain(in_keys(error.remedy[:300]))))

@@ -7,6 +7,7 @@ from rich.text import Text
 from textual.widget import Widget
 
 from cuco_tui import describe, layout, theme
+from cuco_tui.account import counted
 from cuco_tui.keyboard.remedies import in_keys
 from cuco_tui.state.view import SessionView, Snapshot
 from cuco_tui.text import one_line
@@ -189,7 +190,9 @@ def _targets(now: Snapshot) -> Iterator[Text]:
     bare = Text.assemble(("not sandboxed" * is_bare, theme.ORANGE), (" · " * is_bare, theme.MUTED))
     in_full = (describe.placing(key, shape) for shape in (now.setup.shape, {}))
     ranked = short if key.is_scored else f"{short}, {key.ranks} ranks"
-    for place in (*in_full, ranked, short, key.link or short):
+    # A modelled time depends on its profile, and the label already tells of the emulator.
+    profiles = (f"{counted(key.ranks, 'rank')} on {key.hardware}", key.hardware) * key.is_modelled
+    for place in (*in_full, *profiles, ranked, short, key.link or short):
         yield Text.assemble(bare, one_line(f"{place} · ", theme.MUTED), label)
     if is_bare or is_own_word:
         yield bare + label

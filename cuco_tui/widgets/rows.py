@@ -98,9 +98,9 @@ class Rows(Lines, Generic[R]):
         if reveal:
             self.reveal()
 
-    def reveal(self) -> None:
-        """With the row above it, which may be its section's title."""
-        top = min(self.scroll_y, max(0, self.cursor - 1))
+    def reveal(self, from_top: bool = False) -> None:
+        """With the row above it, which may be its section's title, or with all above that fit."""
+        top = 0 if from_top else min(self.scroll_y, max(0, self.cursor - 1))
         top = max(top, self.cursor - self._room + 1) if self._room > 0 else 0
         if top != self.scroll_y:
             self.scroll_to(y=top, animate=False, immediate=True, force=True)

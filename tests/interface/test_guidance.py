@@ -77,6 +77,16 @@ async def test_a_long_reason_for_stopping_is_not_cut(finished, attached):
         await person.sees(f"! T{reason[1:]}")
 
 
+async def test_a_narrow_header_names_the_profile_of_a_modelled_time(finished, attached):
+    modelled = "'$.target', 'emulator', '$.link', NULL, '$.timing', 'modelled'"
+    with open_store() as store:
+        sql = f"UPDATE measurement_keys SET key = json_set(key, {modelled}, '$.hardware', ?)"
+        store.db.execute(sql, "the roce profile, 2 nodes")
+        store.db.execute("UPDATE session SET unsandboxed = NULL")
+    async with attached((80, 24)) as person:
+        await person.sees("% hidden", "  the roce profile, 2 nodes · modelled")
+
+
 async def test_the_screen_beneath_a_dialog_stays_up_to_date(finished, attached):
     async with attached() as person:
         await person.press("p", "p")

@@ -81,6 +81,48 @@ async def test_editing_a_directive_then_approving(session, attached):
     assert session.candidate(number).status == "dropped"
 
 
+async def test_the_grid_says_at_once_what_is_wrong_and_stays_still(session, attached):
+    session.prepare()
+    async with attached((80, 24)) as person:
+        await person.select(2)
+        await person.press("s", "0", "d")
+        grid = person.app.focused.region
+        await person.point_at("placement", "tile-fused")
+        await person.press("space")
+        await person.sees("! lsa tile-fused barrier cta cannot be used: a barrier for each tile")
+        await person.point_at("placement", "deferred")
+        await person.press("space")
+        await person.point_at("completion", "signal")
+        await person.press("space")
+        await person.point_at("ordering", "acquire")
+        await person.press("space")
+        await person.sees("(needs a model): the rules")
+        await person.press("enter")
+        await person.sees("✗ lsa deferred signal cta ordering=acquire cannot be used")
+        assert person.app.focused.region == grid
+
+
+async def test_the_cursor_finds_what_awaits_when_a_pin_withdraws_its_row(session, attached):
+    session.start("--review", "directives", "--pin", "backend=gin")
+    last = session.awaiting(8)[-1]
+    session("pause")
+    async with attached((80, 24)) as person:
+        await person.select(last)
+        session("pin", "backend=lsa")
+        await person.sees("=lsa", f"Diff of #{session.status()['best']['id']} ")
+        session("resume", "--detach")
+        first = session.awaiting()[0]
+        await person.sees(f"Directive of #{first}", "a approve")
+
+
+async def test_what_runs_comes_back_into_sight_as_the_queue_shortens(session, attached):
+    session.hold(candidates=10)
+    async with attached((80, 24)) as person:
+        await person.sees("7 next")
+        running = session.step(4)
+        await person.sees("3 next", f"▶ {running:2} ")
+
+
 async def test_promoting_and_dropping(session, attached):
     running = session.hold()
     _, dropped, *_, last = session.queue()
