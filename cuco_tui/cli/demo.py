@@ -22,7 +22,6 @@ def demo(context: click.Context, /, **flags: object) -> None:
     It works in a new git repository under the temporary folder, and leaves that for you to explore.
     """
     import shlex
-    import subprocess
     import tempfile
     from contextlib import chdir, suppress
     from pathlib import Path
@@ -32,7 +31,7 @@ def demo(context: click.Context, /, **flags: object) -> None:
 
     git, folder = require_git(), Path(tempfile.mkdtemp(prefix="cuco-demo-"))
     _forget_repository(git)
-    subprocess.run([git, "init", "--quiet", folder], check=True)
+    _make_repository(git, str(folder))
     if isinstance(profile := flags["profile"], str):
         with suppress(OSError):
             flags["profile"] = str(Path(profile).resolve(strict=True))
@@ -46,6 +45,19 @@ def demo(context: click.Context, /, **flags: object) -> None:
     finally:
         if control.MOVED in context.meta:
             click.echo(f"\nTo explore: {go_there}cuco", err=True)
+
+
+def _make_repository(git: str, folder: str) -> None:
+    """With a commit on main, which the manual's git commands compare a result with."""
+    import subprocess
+
+    settings = (
+        *("init.defaultBranch=main", "core.hooksPath=/dev/null", "commit.gpgSign=false"),
+        *("user.name=cuco", "user.email=cuco@localhost"),
+    )
+    start = [git, "-C", folder, *(word for each in settings for word in ("-c", each))]
+    for words in (("init",), ("commit", "--allow-empty", "--message=Start the demo")):
+        subprocess.run([*start, *words, "--quiet"], check=True)
 
 
 def _forget_repository(git: str) -> None:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from tests.conftest import open_store, until
+from tests.conftest import git, open_store, until
 from tests.support.sessions import with_comment
 from tests.support.stored_calls import SUMMARY, fill
 from tests.support.table_engine import COMMAND
@@ -61,6 +61,10 @@ def test_the_demo_opens_it(pace, terminal, tmp_path):
     visit(screen, "q", "To return: cd")
     assert screen.wait() == 0
     assert b"To explore" not in screen.output  # once is enough
+    [folder] = tmp_path.glob("cuco-demo-*")
+    assert "workloads/moe/seed.cu" in git(
+        "diff", "--name-only", "main", "cuco/moe-1/best", cwd=folder
+    )
 
 
 def test_no_color(session, terminal):
