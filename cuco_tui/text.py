@@ -18,3 +18,9 @@ def one_line(value: object, style: str = "", most: int = 2000) -> Text:
     text = str(value)
     rest = f" … {len(text) - most:,} more characters" if len(text) > most else ""
     return plain(text[:most].replace("\r\n", "\n").replace("\n", " ⏎ ").expandtabs(4) + rest, style)
+
+
+def capitalised(text: str) -> str:
+    """Unless it begins with what can only be a name, such as a folder's or a model's."""
+    first, space, rest = text.partition(" ")
+    return f"{first.capitalize() if first.isalpha() and first.islower() else first}{space}{rest}"

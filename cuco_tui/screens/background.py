@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cuco_tui.relayed import COMMAND, relayed
-from engine.errors import as_cuco_errors
+from engine.errors import CucoError, as_cuco_errors
 from engine.store.store import Store
 
 T = TypeVar("T")
@@ -59,6 +59,13 @@ def _run(words: list[str], root: Path, hear: Callable[[str], object]) -> str:
                 hear(line.strip())
         atexit.unregister(process.terminate)
         if process.returncode:
-            raise relayed(process.returncode, progress, f"Run `cuco {' '.join(words)}` to see why.")
+            raise _failure(process.returncode, progress, f"cuco {' '.join(words)}")
         output.seek(0)
         return output.read().strip()
+
+
+def _failure(exit_code: int, stderr: str, command: str) -> CucoError:
+    """No key takes a flag, so a remedy that names one gets the command that does."""
+    error = relayed(exit_code, stderr, f"Run `{command}` to see why.")
+    error.remedy = error.remedy.replace("with --output", f"with `{command} --output`")
+    return error

@@ -10,7 +10,7 @@ from textual.widget import Widget
 from cuco_tui.keyboard.remedies import in_keys
 from cuco_tui.keyboard.typeahead import STEERING, QuietScreen
 from cuco_tui.state.view import Action, SessionView
-from cuco_tui.text import one_line, plain
+from cuco_tui.text import capitalised, one_line, plain
 from cuco_tui.widgets.footer import Hints, KeyBar, News
 from cuco_tui.widgets.header import Header
 from cuco_tui.widgets.lines import Lines
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def complain(app: App[Any], error: CucoError) -> None:
-    cause = one_line(error.cause[:1].upper() + error.cause[1:], most=300).plain
+    cause = one_line(capitalised(error.cause), most=300).plain
     app.clear_notifications()
     app.notify(
         f"{cause}. {plain(in_keys(error.remedy[:300]))}",

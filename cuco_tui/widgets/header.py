@@ -10,7 +10,7 @@ from cuco_tui import describe, layout, theme
 from cuco_tui.account import counted
 from cuco_tui.keyboard.remedies import in_keys
 from cuco_tui.state.view import SessionView, Snapshot
-from cuco_tui.text import one_line
+from cuco_tui.text import capitalised, one_line
 from cuco_tui.widgets import cells
 from engine.config import Review
 from engine.store import standings
@@ -83,12 +83,7 @@ def _troubles(now: Snapshot, width: int) -> Iterator[Text]:
 
 
 def _sentence(text: str, style: str) -> Text:
-    first, space, rest = text.partition(" ")  # which may be a name, such as a model's
-    return one_line(
-        f"{first.capitalize() if first.isalpha() and first.islower() else first}{space}{rest}",
-        style,
-        most=600,
-    )
+    return one_line(capitalised(text), style, most=600)
 
 
 def _spread(left: Text, rights: Iterator[Text], width: int, keep: int, tail: str = "") -> Text:

@@ -17,6 +17,6 @@ async def test_keys_report_and_export_the_selected(repo, attached, monkeypatch):
         await person.press("X")
         await person.sees("Wrote #2 to s-2")
         await person.press("X")
-        await person.sees("already exists")
+        await person.sees("s-2 already exists", "`cuco export 2 --session")
     assert "2.00x" in Path("s.html").read_text()
     assert Path("s-2/candidate.cu").read_text() == relay(1)
