@@ -14,6 +14,7 @@ from cuco_tui.pages.base import Page
 from cuco_tui.widgets import cells
 from cuco_tui.widgets.footer import Hints
 from cuco_tui.widgets.lines import Lines
+from cuco_tui.widgets.matching import has_words
 
 _TWO_COLUMNS, _GAP, _MARGIN = 140, 4, 17  # columns
 
@@ -98,8 +99,8 @@ def _value(value: str, meaning: str) -> Term:
 
 def _column(sections: Iterable[Section], words: list[str], width: int) -> Iterator[Text]:
     for title, terms in sections:
-        about = ((each, f"{title} {each.word} {each.meaning}".lower()) for each in terms)
-        if found := [each for each, text in about if all(word in text for word in words)]:
+        about = ((each, f"{title} {each.word} {each.meaning}") for each in terms)
+        if found := [each for each, text in about if has_words(text, words)]:
             yield Text(title, theme.BEST)
             yield from (row for each in found for row in _rows(each, width))
             yield Text()

@@ -10,6 +10,7 @@ from cuco_tui.pages.base import Page
 from cuco_tui.text import one_line
 from cuco_tui.widgets.footer import EVENT_STYLES, Hints
 from cuco_tui.widgets.lines import Document
+from cuco_tui.widgets.matching import has_words
 from cuco_tui.widgets.rows import OnDemand, Rows
 from engine.store.records import Candidate, Event
 
@@ -49,7 +50,7 @@ class LogPage(Page):
         # Events are numbered from 1, and none is ever deleted.
         shown: Sequence[Event] = OnDemand(range(1, journal.latest() + 1), journal.event)
         if words:
-            shown = [each for each in journal.events() if _has_words(each, words)]
+            shown = [each for each in journal.events() if _matches(each, words)]
         is_following = self._events.cursor >= len(self._events.rows) - 1
         self._events.show(shown)
         if is_following:
@@ -62,7 +63,6 @@ class LogPage(Page):
         self.show_hints()
 
 
-def _has_words(event: Event, words: list[str]) -> bool:
+def _matches(event: Event, words: list[str]) -> bool:
     who = "you" if event.actor == "person" else event.actor
-    text = f"{who} {event.kind} {describe.event(event).lower()}"
-    return all(word in text for word in words)
+    return has_words(f"{who} {event.kind} {describe.event(event)}", words)

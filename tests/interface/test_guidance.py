@@ -7,6 +7,7 @@ import pytest
 
 from cuco_tui.glossary import VALUES
 from cuco_tui.keyboard.remedies import in_keys
+from cuco_tui.widgets.matching import has_words
 from engine.store.records import State
 from tests.conftest import ROOT, open_store
 from tests.support.lineages import planted
@@ -67,6 +68,31 @@ async def test_the_filter_takes_the_words_of_a_row_and_keeps_the_cursor(finished
         await person.press("question_mark", "slash", *"shd")
         await person.sees("signal-shadow", "shadow, shd)")
         assert "Approve" not in person.screen()
+
+
+async def test_the_filter_does_not_find_gin_in_engine(session, attached):
+    session.start("--pin", "backend=copy-engine", candidates=4, manner="--headless")
+    async with attached((80, 24)) as person:
+        await person.press("slash", *"engine", "enter")
+        assert person.app.screen.selected.directive.backend == "copy-engine"
+        for page, word in (("1", "gin"), ("L", "gin"), ("question_mark", "gine")):
+            await person.press("escape", page, "slash", *word, "enter")
+            await person.sees("Nothing matches.")
+
+
+@pytest.mark.parametrize(
+    ("word", "is_found"),
+    [
+        ("pipe", True),
+        ("taper", True),
+        ("ktaper=", True),
+        ("-2", True),
+        ("ile", False),
+        (".", False),
+    ],
+)
+def test_a_filters_word_begins_one_of_the_texts(word, is_found):
+    assert has_words("tile-pipelined kTaper=-2", [word]) is is_found
 
 
 async def test_a_long_reason_for_stopping_is_not_cut(finished, attached):
