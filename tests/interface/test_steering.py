@@ -208,13 +208,14 @@ async def test_a_queued_candidate_that_is_vetoed_never_runs(session, attached, p
 
 async def test_a_veto_cancels_what_runs(session, attached, pace):
     running = session.hold()
-    [hanging] = session.hanging()
+    hanging = session.hanging()  # a shell, and at times the copy that it forks
+    assert hanging
     async with attached() as person:
         await person.select(running)
         await person.press("v")
         await person.sees("It is cancelled.")
         await person.press("enter")
-        await person.until(lambda: not hanging.is_running())
+        await person.until(lambda: not any(each.is_running() for each in hanging))
     session.finish()
     assert session.candidate(running).status == "vetoed"
     assert session.candidate(running).measurement is None
