@@ -7,6 +7,7 @@ import pytest
 
 from cuco_tui.glossary import VALUES
 from cuco_tui.keyboard.remedies import in_keys
+from cuco_tui.widgets.matching import has_words
 from engine.store.records import State
 from tests.conftest import ROOT, open_store
 from tests.support.lineages import planted
@@ -69,12 +70,47 @@ async def test_the_filter_takes_the_words_of_a_row_and_keeps_the_cursor(finished
         assert "Approve" not in person.screen()
 
 
+async def test_the_filter_does_not_find_gin_in_engine(session, attached):
+    session.start("--pin", "backend=copy-engine", candidates=4, manner="--headless")
+    async with attached((80, 24)) as person:
+        await person.press("slash", *"engine", "enter")
+        assert person.app.screen.selected.directive.backend == "copy-engine"
+        for page, word in (("1", "gin"), ("L", "gin"), ("question_mark", "gine")):
+            await person.press("escape", page, "slash", *word, "enter")
+            await person.sees("Nothing matches.")
+
+
+@pytest.mark.parametrize(
+    ("word", "is_found"),
+    [
+        ("pipe", True),
+        ("taper", True),
+        ("ktaper=", True),
+        ("-2", True),
+        ("ile", False),
+        (".", False),
+    ],
+)
+def test_a_filters_word_begins_one_of_the_texts(word, is_found):
+    assert has_words("tile-pipelined kTaper=-2", [word]) is is_found
+
+
 async def test_a_long_reason_for_stopping_is_not_cut(finished, attached):
     reason = "the seed failed its own check, and this is the reason, in full"
     with open_store() as store:
         store.set_state(State.STOPPED, reason)
     async with attached((80, 24)) as person:
         await person.sees(f"! T{reason[1:]}")
+
+
+async def test_a_narrow_header_names_the_profile_of_a_modelled_time(finished, attached):
+    modelled = "'$.target', 'emulator', '$.link', NULL, '$.timing', 'modelled'"
+    with open_store() as store:
+        sql = f"UPDATE measurement_keys SET key = json_set(key, {modelled}, '$.hardware', ?)"
+        store.db.execute(sql, "the roce profile, 2 nodes")
+        store.db.execute("UPDATE session SET unsandboxed = NULL")
+    async with attached((80, 24)) as person:
+        await person.sees("% hidden", "  the roce profile, 2 nodes · modelled")
 
 
 async def test_the_screen_beneath_a_dialog_stays_up_to_date(finished, attached):
