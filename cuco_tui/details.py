@@ -78,7 +78,7 @@ def _commands(candidate: Candidate, store: Store) -> list[str]:
     flags = (setup.placing.flags() if setup.placing else placed) | {
         "ranks": key.ranks,
         "shape": shape_text(setup.shape) or None,
-        "seed": setup.seed,
+        "seed": setup.seed % 2**32,  # `cuco run` takes any number, and `cuco check` does not
     }
     if key.is_scored:
         flags = {"ranks": key.ranks if workload_of(store).is_cuda else None}

@@ -28,7 +28,7 @@ _FORKS = multiprocessing.get_context("forkserver")
 
 
 def preload() -> None:
-    heavy = ["sqlite_utils", "cuco_tui.cli.progress", "cuco_tui.cli.views", "engine.session.start"]
+    heavy = ["cuco_tui.cli.progress", "cuco_tui.cli.views", "engine.session.start"]
     sdk = ["anthropic", "anthropic.resources.messages"]
     _FORKS.set_forkserver_preload([__name__, *heavy, *sdk])
 

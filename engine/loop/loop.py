@@ -70,7 +70,7 @@ class Loop:
 
     def _why_finished(self) -> str:
         if self._store.count() >= (budget := self._store.controls().candidates):
-            return f"all {budget} candidates were tried"
+            return f"all {budget} candidates were tried" if budget > 1 else "the seed was tried"
         if self._store.model_settings().models:
             return "the model gave nothing more to try, and nor did the rules"
         has_tuned = any(each.knobs for each in self._store.candidates())

@@ -3,12 +3,13 @@
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError, damaged_store, store_error
 from engine.storage import disk_remedy
-from engine.store.migrations import MIGRATIONS
+from engine.store.migrations import LEDGER, MIGRATIONS
 
 _PATIENCE = 30  # seconds, for another writer
 _WRITES = "BEGIN IMMEDIATE", "INSERT", "UPDATE", "DELETE"
@@ -117,27 +118,26 @@ class Database:
             frozen.close()
 
     def _migrate(self, path: Path) -> None:
-        is_known = self.value("SELECT 1 FROM sqlite_master WHERE name = '_sqlite_migrations'")
-        rows = self.execute("SELECT name FROM _sqlite_migrations") if is_known else ()
-        applied = {name for (name,) in rows}
+        applied = self._applied()
         if applied - MIGRATIONS.keys():
             raise InputError(f"{path} was written by a newer cuco", "Upgrade cuco-tui to open it.")
         if applied != MIGRATIONS.keys():
-            self._apply_migrations()
+            with self.transaction():  # another process may be opening it too
+                self._apply_the_rest()
 
-    def _apply_migrations(self) -> None:
-        import sqlite_utils  # here, because it would add a fifth of a second to every command
+    def _applied(self) -> set[str]:
+        is_known = self.value("SELECT 1 FROM sqlite_master WHERE name = '_sqlite_migrations'")
+        rows = self.execute("SELECT name FROM _sqlite_migrations") if is_known else ()
+        return {name for (name,) in rows}
 
-        migrations = sqlite_utils.Migrations("cuco")
-        for name, statements in MIGRATIONS.items():
-
-            @migrations(name=name)
-            def run(db: sqlite_utils.Database, statements: list[str] = statements) -> None:
-                for statement in statements:
-                    db.execute(statement)
-
-        with self.transaction():  # another process may be opening it too
-            migrations.apply(sqlite_utils.Database(self._connection, execute_plugins=False))
+    def _apply_the_rest(self) -> None:
+        self.execute(LEDGER)
+        applied, now = self._applied(), str(datetime.now(UTC))
+        for name in (name for name in MIGRATIONS if name not in applied):
+            for statement in MIGRATIONS[name]:
+                self.execute(statement)
+            row = {"migration_set": "cuco", "name": name, "applied_at": now}
+            self.insert("_sqlite_migrations", row)
 
 
 def _connect(path: Path, options: str = "") -> sqlite3.Connection:

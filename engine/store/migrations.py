@@ -1,5 +1,8 @@
 """The store's schema, as the ordered changes that build it. A released one is never edited."""
 
+LEDGER = """CREATE TABLE IF NOT EXISTS _sqlite_migrations (
+    id INTEGER PRIMARY KEY, migration_set TEXT, name TEXT UNIQUE, applied_at TEXT)"""
+
 
 def _tables(**tables: str) -> list[str]:
     return [f"CREATE TABLE {name} ({columns})" for name, columns in tables.items()]

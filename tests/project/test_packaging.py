@@ -1,11 +1,16 @@
 """What an install gets. `python -m benchmarks.install` goes on to use one."""
 
 import os
+import re
 import subprocess
 import sys
+import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from benchmarks.shipped import shipped_files
 from engine.confine.memory_file import memory_file
@@ -42,3 +47,16 @@ def test_a_file_in_memory_needs_nothing_that_condas_python_lacks(monkeypatch):
         plain.truncate(0)
         with pytest.raises(PermissionError):
             sealed.truncate(0)
+
+
+def test_every_dependency_is_imported():
+    """One that is not would only make the install larger."""
+    sources = [path for top in ("cuco_tui", "engine") for path in (ROOT / top).rglob("*.py")]
+    text = "\n".join(path.read_text() for path in sources)
+    modules, providers = (
+        re.findall(r"^ *(?:from|import) (\w+)", text, re.M),
+        packages_distributions(),
+    )
+    used = {canonicalize_name(name) for each in modules for name in providers.get(each, ())}
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert {canonicalize_name(Requirement(each).name) for each in listed} - used == set()

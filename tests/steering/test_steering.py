@@ -123,10 +123,10 @@ def test_undo_takes_back_the_latest_first(session):
 
 def test_a_vetoed_candidate_never_runs_or_is_cancelled(session, pace):
     assert session.hold(candidates=7) == 3
-    (hang, *_), pid = session.hanging(), session.status()["pid"]
+    hanging, pid = session.hanging(), session.status()["pid"]
     session("veto", 4)
     assert session("veto", 3, "--reason", "it hangs") == "vetoed #3: it hangs\n"
-    until(lambda: session.ids("running") == [5] and not hang.is_running())
+    until(lambda: session.ids("running") == [5] and not any(p.is_running() for p in hanging))
     assert session.status()["pid"] == pid
     session("budget", "--candidates", 40)
     assert len(session.finish()) == 40
