@@ -1,5 +1,6 @@
 """The `cuco` command. Commands import the engine only when they run, so that help is instant."""
 
+import atexit
 import gc
 import io
 import os
@@ -39,7 +40,9 @@ _SECTIONS = {
 
 class _Cuco(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
-        gc.set_threshold(20_000)  # what is imported and read mostly lives until the end
+        # What is imported and read mostly lives until the end, and needs no collecting then.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
         if os.environ.get("_CUCO_COMPLETE"):
             from cuco_tui.cli import completion
 

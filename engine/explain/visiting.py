@@ -5,17 +5,20 @@ The visitor opens a cascade of its own, and takes turns on the card as another s
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
 
 from engine.config import ModelSettings
 from engine.consent import require_for_config
 from engine.errors import InputError, MachineError
-from engine.evaluate import choose
 from engine.evaluate.results import MeasurementKey
 from engine.results.lineage import candidate_or_champion
 from engine.session.project import Project
 from engine.session.restore import placing_now, workload_of
 from engine.store.records import Candidate
 from engine.store.store import Store
+
+if TYPE_CHECKING:
+    from engine.evaluate.choose import AnyCascade
 
 
 def timed_candidate(store: Store, number: int | None) -> Candidate:
@@ -28,8 +31,10 @@ def timed_candidate(store: Store, number: int | None) -> Candidate:
 
 
 @contextmanager
-def visiting(store: Store, otherwise: str = "") -> Iterator[choose.AnyCascade]:
+def visiting(store: Store, otherwise: str = "") -> Iterator["AnyCascade"]:
     """`otherwise` says what a person can do on a machine that is not the session's."""
+    from engine.evaluate import choose  # here, or a page that only reads would wait for numpy
+
     key, setup = store.progress().key, store.setup
     placing = placing_now(store)
     require_for_config(store.root, ModelSettings(), placing.cluster)

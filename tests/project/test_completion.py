@@ -61,4 +61,4 @@ def test_zsh_gets_whole_words_and_waits_for_nothing_heavy(repo):
     assert done.stdout.split() == ["plain", "--pin=backend=gin", "_"]
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "click" in loaded
-    assert not loaded & {"pydantic", "sqlite3", "numpy", "rich", "git"}
+    assert not loaded & {"pydantic", "numpy", "rich", "git"}

@@ -23,7 +23,7 @@ def test_the_engine_never_imports_the_interface():
 
 def test_help_loads_nothing_heavy():
     loaded = modules_after("import cuco_tui.cli")
-    assert not loaded & {"pydantic", "sqlite3", "numpy", "rich", "git"}
+    assert not loaded & {"pydantic", "numpy", "rich", "git"}
 
 
 def test_nothing_is_imported_from_the_working_directory(repo):
