@@ -12,7 +12,6 @@ from engine.explain.worth import Row, weigh
 from engine.propose.coverage import cautious_directive
 from engine.session.restore import workload_of
 from engine.space.directive import Backend, Directive
-from engine.standalone.judged import SelfJudged
 from engine.store import standings
 from engine.store.records import Candidate, Origin
 from engine.store.store import Store
@@ -35,6 +34,8 @@ def explain(store: Store, candidate: Candidate, tell: Callable[[str], None]) -> 
             f"`cuco diff {candidate.id}` shows what it changed.",
         )
     directive = candidate.directive or Directive.of(backend=Backend.HOST)
+    from engine.standalone.judged import SelfJudged  # here, as it loads numpy
+
     with visiting(store) as cascade:
         assert not isinstance(cascade, SelfJudged)  # that has no schedule
         ablations = Ablations(workload.seed, schedule, source, directive, cascade.target.lacking)
