@@ -88,7 +88,10 @@ def live_progress(store: Store) -> Progress:
     progress = store.progress()
     # Read again, since an engine records its end just before it lets go.
     if progress.state.is_live and not has_engine(store) and store.progress() == progress:
-        return replace(progress, state=State.STOPPED, reason=DIED, activity=None, has_died=True)
+        state, reason, asked = State.STOPPED, DIED, store.controls()
+        if asked.halt and asked.halt_cause:  # whatever fills a disk may take its last room too
+            state, reason = asked.halt, asked.halt_cause
+        return replace(progress, state=state, reason=reason, activity=None, has_died=True)
     return store.progress() if progress.state.is_live else progress
 
 

@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from engine import storage
-from tests.conftest import ROOT, git
+from engine.store.records import State
+from tests.conftest import ROOT, git, open_store
 from tests.support.sessions import Session
 from tests.support.table import TableCascade
 
@@ -110,6 +111,17 @@ def test_a_full_disk_elsewhere_pauses_and_blames_no_candidate(session, search):
     assert "Free some space" in session.status()["remedy"]
     session("resume", "--headless")
     assert len(session.ids("verified")) == 7
+
+
+def test_a_pause_that_had_no_room_to_finish_still_gives_its_cause(session):
+    session.start(candidates=1, manner="--headless")
+    with open_store() as store:
+        store.set_state(State.RUNNING)
+        store.pause("the disk is full", "Free some space.")
+    status = session.status()
+    assert (status["state"], status["reason"]) == ("paused", "the disk is full")
+    session("resume", "--headless", "--candidates", 3)
+    assert session.ids("verified") == [1, 2, 3]
 
 
 def test_a_compiler_is_believed_only_if_the_disk_is_short(tmp_path, monkeypatch):
