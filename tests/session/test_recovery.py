@@ -116,7 +116,7 @@ def test_a_full_disk_elsewhere_pauses_and_blames_no_candidate(session, search):
 def test_a_pause_that_had_no_room_to_finish_still_gives_its_cause(session):
     session.start(candidates=1, manner="--headless")
     with open_store() as store:
-        store.set_state(State.RUNNING)
+        store.set_state(State.RUNNING, None)
         store.pause("the disk is full", "Free some space.")
     status = session.status()
     assert (status["state"], status["reason"]) == ("paused", "the disk is full")
